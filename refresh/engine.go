@@ -134,7 +134,7 @@ func refreshOnce(ctx context.Context, c *call, r round, triesRows bool) ([]Outco
 		// In one transaction, write the rows by each dataset's strategy, and store the cursors and records.
 		outcomes, err = commit(ctx, c, r, fitted, scratch)
 	}
-	if broken, ok := errors.AsType[*usersql.TransformError](err); ok && r.mayHold() {
+	if broken, ok := errors.AsType[*usersql.TransformError](err); ok && r.mayHold() && fetched[0].Parts[0].Range.Among == nil {
 		return hold(ctx, c, r, fetched[0], broken, scratch)
 	}
 	return outcomes, err

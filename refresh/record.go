@@ -34,7 +34,7 @@ func recordSuccess(ctx context.Context, c *call, r round, tasks []written) ([]Ou
 			record, ending.Overwrote = undoRecord(r, w), w.target.Overwrote()
 		case changed && w.passedRows():
 			record = undoRecord(r, w)
-			record.Rules, record.CursorOnly = undo.Rules{}, true
+			record.Rules, record.Among, record.CursorOnly = undo.Rules{}, nil, true
 		}
 		if record != nil && w.plan.Supersedes && len(w.batch.Held) > 0 {
 			if err := record.RewindPastHeld(ctx, c.conn, w.batch.ID, w.batch.Held[0]); err != nil {
@@ -105,7 +105,15 @@ func keepRows(ctx context.Context, conn *pgx.Conn, w written) error {
 			return err
 		}
 	}
-	if w.fed == nil || !w.plan.Undo.Replayable {
+	if !w.plan.Undo.Replayable {
+		return nil
+	}
+	if listed := w.target.Listed; listed != nil {
+		if err := listed.Save(ctx, conn, w.batch.ID, kept.Listed); err != nil {
+			return err
+		}
+	}
+	if w.fed == nil {
 		return nil
 	}
 	return w.fed.Save(ctx, conn, w.batch.ID)
@@ -115,7 +123,7 @@ func keepRows(ctx context.Context, conn *pgx.Conn, w written) error {
 func discardSuperseded(ctx context.Context, conn *pgx.Conn, t task) error {
 	switch {
 	case t.replayed != nil:
-		return kept.Discard(ctx, conn, t.batch.ID, kept.Fetched, kept.Rejected, kept.Reverted, kept.Withheld)
+		return kept.Discard(ctx, conn, t.batch.ID, kept.Fetched, kept.Rejected, kept.Reverted, kept.Withheld, kept.Listed)
 	case t.plan.Supersedes:
 		return ledger.Supersede(ctx, conn, t.batch.Held)
 	default:
@@ -132,7 +140,10 @@ func undoRecord(r round, w written) *undo.Record {
 		Readmits: w.plan.Readmits,
 	}
 	keys := w.Parts[0].Range
-	if keys.IsPartial() {
+	if among := keys.Among; among != nil && w.Parts[0].Meaning == feed.AllRows {
+		record.Among, record.AllRows, record.CoversTable = &undo.Among{Except: among.Except, Disjoint: among.Disjoint}, true, true
+	}
+	if keys.BoundsKey() {
 		record.Scope.Key, record.Scope.From, record.Scope.To, record.Scope.Nulls = d.Key, keys.From, keys.To, keys.Nulls
 	}
 	if l := w.layout; l != nil {

@@ -131,7 +131,12 @@ func (t resumed) feedInput(c *call, scratch *rows.Scratch) feed.Input {
 }
 
 func (t resumed) layoutInput(c *call, reading feed.Reading) layout.Input {
+	var among *feed.Among
+	if len(reading.Parts) > 0 {
+		among = reading.Parts[0].Range.Among
+	}
 	return layout.Input{
+		Among: among.Columns(), Searches: among != nil && !among.Except,
 		Dataset: t.Dataset, Rules: t.plan.Layout, Conn: c.conn, Table: t.Table, Traits: t.session.Traits(),
 		Columns: reading.Columns, Previous: t.Stored.Columns, PrimaryKey: reading.PrimaryKey,
 		Partial: slices.ContainsFunc(reading.Parts, func(part feed.Part) bool { return part.Range.IsPartial() }), Started: t.batch.StartedAt,

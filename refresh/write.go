@@ -186,6 +186,9 @@ func open(ctx context.Context, c *call, r round, f fitted, scratch *rows.Scratch
 		}
 		o.target.Removed = kept.NewIn(scratch, primaryKey)
 	}
+	if among := f.layout.Among; among != nil {
+		o.target.Listed = kept.NewIn(scratch, among)
+	}
 	if f.plan.Delivers {
 		if o.outbox, err = delivery.NewOutbox(ctx, scratch, t, f.layout.Loaded.To, f.Dataset.Constants); err != nil {
 			return opened{}, err

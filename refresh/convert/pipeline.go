@@ -43,6 +43,8 @@ type Prepared struct {
 	RejectedKeys func(context.Context) ([]rows.Result, error)
 	// Withheld returns those of the rows that the feed withholds, or nil. It may be called once Rows has been run, and uses the connection.
 	Withheld func(context.Context) ([]rows.Result, error)
+	// Values returns those that the part's range lists, in the table's columns. It may be called once Rows has been run, and uses the connection.
+	Values func(context.Context) (rows.Result, error)
 	// IsStale runs the transform again, and reports whether its result has changed. It is nil if there is no transform.
 	IsStale func(context.Context) (bool, error)
 }
@@ -89,7 +91,7 @@ func (p Pipeline) Prepare(ctx context.Context, part feed.Part) (Prepared, error)
 			return Prepared{}, err
 		}
 	}
-	if staged && part.Range.IsPartial() {
+	if staged && part.Range.BoundsKey() {
 		if loaded.Result, err = p.withinRange(loaded.Result, part.Range); err != nil {
 			return Prepared{}, err
 		}
@@ -100,6 +102,7 @@ func (p Pipeline) Prepare(ctx context.Context, part feed.Part) (Prepared, error)
 	prepared.Result = loaded.Result
 	prepared.RejectedKeys = func(ctx context.Context) ([]rows.Result, error) { return p.rejectedKeys(ctx, fetched, loaded) }
 	prepared.Withheld = func(ctx context.Context) ([]rows.Result, error) { return p.withheld(ctx, part) }
+	prepared.Values = func(ctx context.Context) (rows.Result, error) { return p.among(ctx, part.Range.Among) }
 	return prepared, nil
 }
 

@@ -115,17 +115,22 @@ type Part struct {
 	Extent string
 }
 
-// Range is a part's share of the dataset, by its key. The zero Range is the whole dataset.
+// Range is a part's share of the dataset, by its key or by a list of values. The zero Range is the whole dataset.
 type Range struct {
 	// From, if set, is the lowest key in the range, and To the first above it. Nulls adds the rows whose key is NULL.
 	From, To string
 	Nulls    bool
 	// FinalBelow, if set, is the key below which an ordinary refresh no longer changes the table.
 	FinalBelow string
+	// Among, if set, keeps the rows that have one of some values.
+	Among *Among
 }
 
+// BoundsKey reports whether the range has only some of the keys.
+func (r Range) BoundsKey() bool { return r.From != "" || r.To != "" }
+
 // IsPartial reports whether the range is less than the whole dataset.
-func (r Range) IsPartial() bool { return r.From != "" || r.To != "" }
+func (r Range) IsPartial() bool { return r.BoundsKey() || r.Among != nil }
 
 // Position is how far a dataset has read. Only a Feed looks inside it. It is stored as JSON.
 type Position struct {

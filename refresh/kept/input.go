@@ -15,6 +15,8 @@ type Input struct {
 	// Rejected has the same columns, and is nil or empty if no row was rejected. Its rows
 	// are still at the source, so a replay must leave their last good versions in the table.
 	Rejected *Set
+	// Listed is nil unless the rows are all those that have one of some values. It then has the values.
+	Listed *Set
 }
 
 // NewInput returns an empty Input that lasts as long as the scratch space.
@@ -37,5 +39,8 @@ func (in *Input) Close() {
 	in.Rows.Close()
 	if in.Rejected != nil {
 		in.Rejected.Close()
+	}
+	if in.Listed != nil {
+		in.Listed.Close()
 	}
 }

@@ -30,6 +30,8 @@ const (
 	Reverted Purpose = "reverted"
 	// Withheld rows identify those that a revert took out, so that they do not come back unasked. They do not expire.
 	Withheld Purpose = "withheld"
+	// Listed rows are the values by which the batch told the rows that it replaced from the others.
+	Listed Purpose = "listed"
 	// Delivery rows are the batch's result, waiting to be sent.
 	Delivery Purpose = "delivery"
 )

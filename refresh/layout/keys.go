@@ -13,6 +13,7 @@ import (
 func (l *Layout) findKeys(in Input) []error {
 	constants := table.ConstantNames(in.Dataset.Constants)
 	faults := []error{l.findPrimaryKey(in, constants)}
+	faults = append(faults, l.findAmong(in))
 	if in.KeysOnly {
 		if key, inTable := l.names.KeyInTable(in.Table); inTable && in.Partial {
 			l.Key = key.Name
@@ -89,6 +90,34 @@ func (l *Layout) findKey(in Input, constants []string) error {
 	return fmt.Errorf("key: %w", err)
 }
 
+func (l *Layout) findAmong(in Input) error {
+	for _, column := range in.Among {
+		if column.Name == table.BatchColumn {
+			l.Among = append(l.Among, column)
+			continue
+		}
+		position, err := l.names.Find(l.Loaded.To, column.Name)
+		if err != nil {
+			return fmt.Errorf("the column %q tells which rows a refresh replaces, so it cannot be skipped, and a transform must keep it", column.Name)
+		}
+		l.Among = append(l.Among, l.Loaded.To[position])
+	}
+	return nil
+}
+
+// amongIndex returns the columns of the index that finds the rows with a listed value, or none if the primary key does that.
+func (l *Layout) amongIndex(constants []string) (index []string) {
+	for _, column := range l.Among {
+		if column.Name != table.BatchColumn && table.CanIndex(column.Type) {
+			index = append(index, column.Name)
+		}
+	}
+	if len(index) == 0 || l.Constraint != nil && len(l.PrimaryKey) >= len(index) && sameSet(index, l.PrimaryKey[:len(index)]) {
+		return nil
+	}
+	return slices.Concat(constants, index)
+}
+
 func (l *Layout) findIndexes(in Input, constants []string) (faults []error) {
 	add := func(index []string) {
 		if !slices.ContainsFunc(l.Indexes, func(other []string) bool { return slices.Equal(other, index) }) {
@@ -100,6 +129,9 @@ func (l *Layout) findIndexes(in Input, constants []string) (faults []error) {
 	}
 	if in.KeyIsRange && l.Key != "" && (len(l.PrimaryKey) == 0 || l.PrimaryKey[0] != l.Key) {
 		add(append(slices.Clone(constants), l.Key))
+	}
+	if index := l.amongIndex(constants); in.Searches && index != nil {
+		add(index)
 	}
 	for _, index := range in.Dataset.Indexes {
 		found, err := l.resolve(l.Loaded.To, constants, index)

@@ -49,8 +49,11 @@ type Input struct {
 	// Columns and PrimaryKey are the source's, and Previous are its columns as the last batch read them.
 	Columns, Previous []drivers.Column
 	PrimaryKey        []string
-	// Partial says that the batch covers only a range of the dataset's keys.
+	// Partial says that the batch covers only some of the dataset's rows.
 	Partial bool
+	// Among are the source's columns by whose values it tells those from the others. Searches says that it looks for the rows that have some.
+	Among    []drivers.Column
+	Searches bool
 	// Started is when the batch began, if it is recorded.
 	Started time.Time
 	// Rehashed are the table's columns whose hashes the batch replaces, though the source's values may be the same.
@@ -88,6 +91,8 @@ type Layout struct {
 	// Current are the columns of the unique index on the current versions, if the table keeps versions.
 	Current []string
 	Indexes [][]string
+	// Among are the table's columns for those of the Input.
+	Among []drivers.Column
 	// Retypes are changes of type that the rows in the table cannot follow, and so are made once those are gone.
 	Retypes []table.Change
 

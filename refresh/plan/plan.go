@@ -271,10 +271,13 @@ func modeOf(d *spec.Dataset, traits strategy.Traits) spec.Mode {
 // Replaying returns the plan that processes the kept rows of a batch that was made by a plan like this one.
 // They stand for all the rows in their scope only if they did then, and the strategy still takes them so.
 func (p Plan) Replaying(record *undo.Record, input *kept.Input, transformed bool, primaryKey []string) Plan {
-	p.Undo.AllRows = p.Undo.AllRows && record.AllRows
+	p.Undo.AllRows = p.Undo.AllRows && record.AllRows || record.Among != nil
 	rows := feed.Kept{Input: input, Meaning: feed.Changes, PrimaryKey: primaryKey}
 	if p.Undo.AllRows {
 		rows.Meaning, rows.Range = feed.AllRows, feed.Range{From: record.Scope.From, Nulls: record.Scope.Nulls}
+	}
+	if among := record.Among; among != nil {
+		rows.Range.Among = &feed.Among{Values: input.Listed.Result(), Except: among.Except, Disjoint: among.Disjoint}
 	}
 	p.Feed, p.Watch = rows, feed.WatchNone
 	p.Layout.Named, p.Layout.Transformed = true, transformed

@@ -101,7 +101,11 @@ func mergeDifferences(ctx context.Context, s Strategy, t Target, part Part, diff
 	if err != nil {
 		return err
 	}
-	twice, err := t.Table.FirstShared(ctx, t.ScopeOf(part.Range).Live(), stage, t.Layout.PrimaryKey)
+	current := t.ScopeOf(part.Range).Live()
+	if among := part.Range.Among; among != nil && among.Disjoint {
+		current.Among = nil
+	}
+	twice, err := t.Table.FirstShared(ctx, current, stage, t.Layout.PrimaryKey)
 	if err != nil {
 		return err
 	}

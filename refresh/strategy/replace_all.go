@@ -182,7 +182,7 @@ func refuseLoss(ctx context.Context, s Strategy, t Target, part Part) error {
 	}
 	names = append(names, spec.ShellWord(t.Dataset.Name))
 	what := "a full refresh"
-	if part.Range.IsPartial() {
+	if part.Range.BoundsKey() {
 		what = "the refresh of this range"
 	}
 	return fmt.Errorf("%s would remove %s from %s that the source no longer has, and that %s otherwise keeps; nothing was changed. "+

@@ -104,6 +104,11 @@ type Target struct {
 	Loaded func(*pgcopy.Buffer) error
 	// Removed, if set, receives the primary keys of the rows that are found gone from the source.
 	Removed *kept.Set
+	// Listed, if set, receives the values that a part's range lists.
+	Listed *kept.Set
+
+	// outside is the number of the dataset's rows that have none of those values, if max_shrink needs it.
+	outside int64
 }
 
 // Part is a feed's part, with its rows in the table's columns.
@@ -116,10 +121,16 @@ type Part struct {
 	Extent    string
 	// RejectedKeys and Withheld are those of convert.Prepared.
 	RejectedKeys, Withheld func(context.Context) ([]rows.Result, error)
+	// Values is that of convert.Prepared.
+	Values func(context.Context) (rows.Result, error)
 }
 
 // Write writes a part. Deletes may be left in the Writer's Postponed.
 func Write(ctx context.Context, s Strategy, t Target, part Part) error {
+	t, part, err := t.narrowed(ctx, part)
+	if err != nil {
+		return err
+	}
 	switch {
 	case part.Meaning == feed.AllKeys:
 		return removeMissing(ctx, s, t, part)
@@ -146,6 +157,10 @@ func applyChanges(ctx context.Context, s Strategy, t Target, part Part) (err err
 
 // Forecast counts what Write would do with the part of a refresh, and writes nothing.
 func Forecast(ctx context.Context, s Strategy, t Target, part Part) (ledger.Counts, error) {
+	t, part, err := t.narrowed(ctx, part)
+	if err != nil {
+		return ledger.Counts{}, err
+	}
 	if part.Meaning != feed.AllRows {
 		return s.Forecast(ctx, t, part)
 	}
@@ -172,7 +187,7 @@ func fillNew(ctx context.Context, s Strategy, t Target, result rows.Result) erro
 // ScopeOf returns the rows of the table that a range covers.
 func (t Target) ScopeOf(keys feed.Range) table.Scope {
 	scope := t.Scope
-	if keys.IsPartial() {
+	if keys.BoundsKey() {
 		scope.Key, scope.From, scope.To, scope.Nulls = t.Layout.Key, keys.From, keys.To, keys.Nulls
 	}
 	return scope
@@ -189,6 +204,7 @@ func (t Target) showing(result rows.Result) rows.Result {
 // checkShrink enforces max_shrink on a batch that would take the dataset from so many rows to so many.
 func (t Target) checkShrink(before, after int64) error {
 	limit := t.Dataset.MaxShrink
+	before, after = before+t.outside, after+t.outside
 	if limit == nil || float64(before-after) <= *limit*float64(before) {
 		return nil
 	}

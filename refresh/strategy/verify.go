@@ -73,6 +73,10 @@ func (r Report) Matches() bool {
 
 // Verify reports how the table differs from a part, and writes nothing. A repair would write the differences that are not allowed.
 func Verify(ctx context.Context, s Strategy, t Target, part Part) (Report, error) {
+	t, part, err := t.narrowed(ctx, part)
+	if err != nil {
+		return Report{}, err
+	}
 	c, err := s.Compare(ctx, t, part)
 	if err != nil {
 		return Report{}, err

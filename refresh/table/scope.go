@@ -49,6 +49,8 @@ type Scope struct {
 	Unmarked bool `json:"-"`
 	// Equal keeps the rows with these values.
 	Equal []Constant `json:"-"`
+	// Among, if set, keeps the rows that have one of many values.
+	Among *Among `json:"-"`
 }
 
 // Live returns the scope without the rows that are marked deleted or are past versions.
@@ -70,6 +72,9 @@ func (t *Table) where(s *statement, scope Scope) string {
 	}
 	if scope.Key != "" {
 		add(keyCondition(s, scope))
+	}
+	if scope.Among != nil {
+		add(t.amongCondition(scope.Among))
 	}
 	batch := "null::bigint"
 	if _, ok := t.Column(BatchColumn); ok {

@@ -45,6 +45,8 @@ type Record struct {
 	Rules
 	TableID int64       `json:"table_id"`
 	Scope   table.Scope `json:"scope"`
+	// Among, if set, says that the scope was narrowed by a list of values, which is among the batch's kept rows.
+	Among *Among `json:"among,omitempty"`
 	// Transformed says that the rows in the table have been through a transform.
 	Transformed bool `json:"transformed,omitempty"`
 	// Schemaless says that a column may since have become jsonb.
@@ -70,6 +72,12 @@ type Record struct {
 	NotifyingGroup string `json:"notifying_group,omitempty"`
 	// Recent is dropped when the batch's kept rows expire.
 	Recent *Recent `json:"recent,omitempty"`
+}
+
+// Among is a feed.Among without its values.
+type Among struct {
+	Except   bool `json:"except,omitempty"`
+	Disjoint bool `json:"disjoint,omitempty"`
 }
 
 // Recent is the part of a Record that is too large to keep for every batch.
@@ -123,6 +131,26 @@ func MayReplay(ctx context.Context, conn *pgx.Conn, id int64) error {
 // RowsToReplay returns the rows that a reverted or held batch fetched, or else those that were taken out of
 // the table, and whether they have been through a transform. The Set must be closed.
 func (b Batch) RowsToReplay(ctx context.Context, conn *pgx.Conn) (input *kept.Input, transformed bool, err error) {
+	input, transformed, err = b.keptInput(ctx, conn)
+	if err != nil || b.Record.Among == nil {
+		return input, transformed, err
+	}
+	input.Listed, err = kept.Load(ctx, conn, b.ID, kept.Listed)
+	if err == nil && input.Listed == nil {
+		err = errNotKept(b.ID)
+	}
+	if err != nil {
+		input.Close()
+		return nil, false, err
+	}
+	return input, transformed, nil
+}
+
+func errNotKept(batch int64) error {
+	return fmt.Errorf("batch %d cannot be replayed: its rows are no longer kept", batch)
+}
+
+func (b Batch) keptInput(ctx context.Context, conn *pgx.Conn) (input *kept.Input, transformed bool, err error) {
 	set, err := kept.Load(ctx, conn, b.ID, kept.Fetched)
 	if err != nil {
 		return nil, false, err
@@ -137,7 +165,7 @@ func (b Batch) RowsToReplay(ctx context.Context, conn *pgx.Conn) (input *kept.In
 	}
 	set, err = kept.Load(ctx, conn, b.ID, kept.Reverted)
 	if err == nil && set == nil {
-		err = fmt.Errorf("batch %d cannot be replayed: its rows are no longer kept", b.ID)
+		err = errNotKept(b.ID)
 	}
 	return &kept.Input{Rows: set}, b.Record.Transformed, err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/rowmill/rowmill/refresh/kept"
 	"github.com/rowmill/rowmill/refresh/layout"
 	"github.com/rowmill/rowmill/refresh/rows"
+	"github.com/rowmill/rowmill/refresh/spec"
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
@@ -42,7 +43,7 @@ func (rv *Reverter) takeBack(ctx context.Context, r reverting, scratch *rows.Scr
 	}
 	recent := cmp.Or(r.Record.Recent, &Recent{})
 	if !rv.Rewind && r.Record.Replayable {
-		if err := r.keepResult(ctx, conn, recent.Columns); err != nil {
+		if err := r.keepResult(ctx, convert.Converter{Conn: conn, Scratch: scratch}, recent.Columns); err != nil {
 			return err
 		}
 	}
@@ -67,12 +68,7 @@ func (rv *Reverter) takeBack(ctx context.Context, r reverting, scratch *rows.Scr
 // stageDisplaced stages kept rows in the columns that the table still has, and in their present types.
 func (rv *Reverter) stageDisplaced(ctx context.Context, r reverting, converter convert.Converter, displaced *kept.Set) (*table.Stage, error) {
 	t := r.writer.Table
-	conversion := layout.Conversion{From: displaced.Columns}
-	for position, column := range displaced.Columns {
-		if now, ok := t.Column(column.Name); ok && !now.Generated {
-			conversion.Add(position, now.Column)
-		}
-	}
+	conversion := toPresent(t, displaced.Columns)
 	for _, column := range t.Columns {
 		if column.Required && !slices.Contains(rows.Names(conversion.To), column.Name) {
 			return nil, fmt.Errorf("the rows that the batch displaced cannot be put back: they lack the column %q, which the table now requires", column.Name)
@@ -90,6 +86,17 @@ func (rv *Reverter) stageDisplaced(ctx context.Context, r reverting, converter c
 	return stage, err
 }
 
+// toPresent takes kept rows to the columns that the table still has, in their present types.
+func toPresent(t *table.Table, columns []drivers.Column) layout.Conversion {
+	conversion := layout.Conversion{From: columns}
+	for position, column := range columns {
+		if now, ok := t.Column(column.Name); ok && !now.Generated {
+			conversion.Add(position, now.Column)
+		}
+	}
+	return conversion
+}
+
 // keepWithheld notes which rows the batch wrote.
 func (r reverting) keepWithheld(ctx context.Context, conn *pgx.Conn) error {
 	t, names := r.writer.Table, r.Record.Version
@@ -103,7 +110,8 @@ func (r reverting) ownRows() table.Scope {
 }
 
 // keepResult copies the batch's result out of the table, unless what it fetched is still kept.
-func (r reverting) keepResult(ctx context.Context, conn *pgx.Conn, written []string) error {
+func (r reverting) keepResult(ctx context.Context, converter convert.Converter, written []string) error {
+	conn := converter.Conn
 	found, err := conn.Exec(ctx, `select from rowmill.kept where batch_id = $1 and purpose = 'fetched'`, r.ID)
 	if err != nil || found.RowsAffected() > 0 {
 		return err
@@ -112,10 +120,36 @@ func (r reverting) keepResult(ctx context.Context, conn *pgx.Conn, written []str
 	if !r.Record.AllRows {
 		scope = r.ownRows()
 	}
+	if r.Record.Among != nil {
+		// Without its values, there is no telling what the result was.
+		if scope.Among, err = r.listed(ctx, converter); err != nil || scope.Among == nil {
+			return err
+		}
+	}
 	columns := slices.DeleteFunc(t.Stored(table.ConstantNames(scope.Constants)...), func(c drivers.Column) bool {
 		return t.Own(c.Name) || written != nil && !slices.Contains(written, c.Name)
 	})
 	return r.keep(ctx, conn, kept.Reverted, scope, columns)
+}
+
+// listed stages the values that the batch listed. It returns nil if those, or their columns, are no longer there.
+func (r reverting) listed(ctx context.Context, converter convert.Converter) (*table.Among, error) {
+	values, err := kept.Load(ctx, converter.Conn, r.ID, kept.Listed)
+	if err != nil || values == nil {
+		return nil, err
+	}
+	defer values.Close()
+	t := r.writer.Table
+	conversion := toPresent(t, values.Columns)
+	if len(conversion.To) < len(values.Columns) {
+		return nil, nil
+	}
+	converter.Screen.Policy = spec.BadValueReject
+	converted, err := converter.Convert(ctx, values.Stream, conversion, nil, table.Casting{Schemaless: r.Record.Schemaless})
+	if err != nil {
+		return nil, err
+	}
+	return t.Among(ctx, converted.Result, r.Record.Among.Except)
 }
 
 // keep copies rows of the table into one of the batch's sets.

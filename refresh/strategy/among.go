@@ -1,0 +1,38 @@
+package strategy
+
+import (
+	"context"
+)
+
+// narrowed returns the target with its scope narrowed to the values that a part lists, if it lists any.
+// A feed may add to those until its last row, so the part is returned with its rows on disk.
+func (t Target) narrowed(ctx context.Context, part Part) (Target, Part, error) {
+	among := part.Range.Among
+	if among == nil {
+		return t, part, nil
+	}
+	buffered, err := t.Scratch.Buffered(part.Rows)
+	if err != nil {
+		return t, part, err
+	}
+	part.Result = part.With(buffered.Stream)
+	values, err := part.Values(ctx)
+	if err != nil {
+		return t, part, err
+	}
+	if t.Listed != nil {
+		values = values.With(values.Rows.Tee(t.Listed.Add))
+	}
+	whole := t.Scope.Live()
+	if t.Scope.Among, err = t.Table.Among(ctx, values, among.Except); err != nil || t.Dataset.MaxShrink == nil {
+		return t, part, err
+	}
+
+	all, err := t.Table.Count(ctx, whole)
+	if err != nil {
+		return t, part, err
+	}
+	inside, err := t.Table.Count(ctx, t.Scope.Live())
+	t.outside = all - inside
+	return t, part, err
+}

@@ -1,0 +1,80 @@
+package table
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/pgcopy"
+	"github.com/rowmill/rowmill/refresh/rows"
+)
+
+// Among is the part of a Scope that keeps the rows whose values in some columns are among those listed, such as the rows of three files.
+// NULL matches NULL. A value of BatchColumn matches that batch and every later one. It lasts until its transaction ends.
+type Among struct {
+	values *Stage
+	// except keeps the other rows instead.
+	except bool
+	// nullable are the columns in which some value is NULL.
+	nullable []string
+}
+
+// Among stages values, which have the names and types of the table's columns. With except, it keeps the rows that have none of them.
+func (t *Table) Among(ctx context.Context, values rows.Result, except bool) (*Among, error) {
+	among := &Among{except: except}
+	var err error
+	among.values, err = t.Stage(ctx, values.With(values.Rows.Tee(func(buf *pgcopy.Buffer) error {
+		for i := range buf.Len() {
+			for position, column := range values.Columns {
+				if buf.Row(i).Field(position) == nil && !slices.Contains(among.nullable, column.Name) {
+					among.nullable = append(among.nullable, column.Name)
+				}
+			}
+		}
+		return nil
+	})))
+	if err != nil || among.values.Rows == 0 {
+		return among, err
+	}
+	// The planner goes through the table's index only if it knows that the values are few.
+	return among, script(ctx, t.conn, "analyze "+among.values.SQL)
+}
+
+// amongCondition is an Among as a condition on the alias t.
+func (t *Table) amongCondition(among *Among) string {
+	condition := "false"
+	if values := among.values; values.Rows > 0 && t.HasNamed(rows.Names(values.Columns)) {
+		condition = "exists (select from " + values.SQL + " v where " + each(values.Columns, " and ", func(c drivers.Column) string {
+			return t.matchesValue(c, slices.Contains(among.nullable, c.Name))
+		}) + ")"
+	}
+	if among.except {
+		return "not " + condition
+	}
+	return condition
+}
+
+func (t *Table) matchesValue(c drivers.Column, nullable bool) string {
+	column, _ := t.Column(c.Name)
+	stored, listed := cast("t."+quote(c.Name), column.Type, c.Type), "v."+quote(c.Name)
+	condition := stored + equals(c.Type) + listed
+	switch {
+	case c.Name == BatchColumn:
+		condition = stored + " >= " + listed
+	case !CanIndex(c.Type):
+		condition = stored + "::text = " + listed + "::text"
+	}
+	if nullable {
+		return "(" + condition + " or " + stored + " is null and " + listed + " is null)"
+	}
+	return condition
+}
+
+// unordered are the built-in types that have no order, and no equality that tells all their values apart.
+var unordered = []pgcopy.Type{pgcopy.JSON, "jsonpath", "xml", "point", "line", "lseg", "box", "path", "polygon", "circle"}
+
+// CanIndex reports whether a column of this type can have a plain index.
+func CanIndex(t pgcopy.Type) bool {
+	scalar, _ := element(t)
+	return !slices.Contains(unordered, scalar)
+}
