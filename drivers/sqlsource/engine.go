@@ -48,6 +48,8 @@ type Engine struct {
 	// Transactions, if set, makes the source a drivers.TransactionLister. It lists the
 	// transactions that are open now, and is given a Conn on which no session has begun.
 	Transactions func(context.Context, Conn) ([]drivers.Transaction, error)
+	// ChangeLog, if set, lets datasets follow the source's log. It connects to nothing.
+	ChangeLog func(Reader) drivers.ChangeLog
 	// LooseTimes says that a Conn delivers each column as Statement.Known says, so
 	// that cursor_type can make a time of a key that is stored as text or a number.
 	LooseTimes bool
