@@ -33,6 +33,8 @@ type BadValue struct {
 	Reason string
 	// Value is the source's value, as text.
 	Value string
+	// Unmendable says that the nearest value would be a guess, as in a row of a file that has too many fields.
+	Unmendable bool
 }
 
 // Remainder is what was cut from a timestamp. It lets a cursor keep the source's precision.

@@ -97,7 +97,7 @@ func findBadValues(row pgcopy.Row, recorded []pgcopy.BadValue, start int, requir
 		value, next := row.At(offset)
 		nullable := !slices.Contains(required, column)
 		if i := slices.IndexFunc(recorded, func(b pgcopy.BadValue) bool { return b.Offset == start+offset }); i >= 0 {
-			bad = append(bad, badValue{column, recorded[i].Reason, &recorded[i].Value, nullable || value != nil})
+			bad = append(bad, badValue{column, recorded[i].Reason, &recorded[i].Value, !recorded[i].Unmendable && (nullable || value != nil)})
 		} else if value == nil && !nullable {
 			bad = append(bad, badValue{column: column, reason: "is NULL, which a primary key cannot be"})
 		}

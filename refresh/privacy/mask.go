@@ -104,7 +104,8 @@ func (m Masks) maskRow(out, in *pgcopy.Buffer, i int, columns []drivers.Column, 
 		switch {
 		case mask == "":
 			if bad != nil {
-				out.BadNext(bad.Reason, bad.Value)
+				out.BadValues = append(out.BadValues, *bad)
+				out.BadValues[len(out.BadValues)-1].Offset = len(out.Data)
 			}
 			if len(in.Remainders) > 0 && in.NanosAt(start+offset) != 0 {
 				out.Remainders = append(out.Remainders, pgcopy.Remainder{Offset: len(out.Data), Nanos: in.NanosAt(start + offset)})

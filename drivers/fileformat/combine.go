@@ -1,0 +1,161 @@
+package fileformat
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/fileformat/internal/tabular"
+	"github.com/rowmill/rowmill/drivers/pgcopy"
+)
+
+// Combine returns the columns that hold the rows of all the surveys.
+//
+// The known columns, which are those of the dataset's last refresh, come first. Each keeps its type for as long as that
+// holds the values, and otherwise gets one that the table's column can be widened to. New columns follow as they first appear.
+// Columns are matched by name: exactly, or else in another letter case. The name column that Read adds should not be among the known.
+//
+// Combine fails if a column's values can be read in two ways, as 03/04/2024 can, unless the column is text anyway.
+func Combine(known []drivers.Column, surveys ...*Survey) ([]drivers.Column, error) {
+	all := newColumnSet(known)
+	var (
+		tentative []placedColumn
+		doubtful  []placedColumn
+	)
+	for _, part := range partsOf(surveys) {
+		for i, at := range all.match(part.table.Columns) {
+			column := placedColumn{part.table.Columns[i], part.Name, at}
+			if at < 0 {
+				column.at = all.add(column.Name)
+			}
+			if column.Tentative {
+				tentative = append(tentative, column)
+			} else {
+				all.widen(column.at, column.Type)
+			}
+			if column.Doubt != nil {
+				doubtful = append(doubtful, column)
+			}
+		}
+		if len(all.columns) > drivers.MaxColumns {
+			return nil, inFile(part.Name, fmt.Errorf("with its columns there are more than the %d that a table can have", drivers.MaxColumns))
+		}
+	}
+	for _, column := range tentative {
+		if all.columns[column.at].Type == "" {
+			all.widen(column.at, pgcopy.Text)
+		}
+		all.widen(column.at, column.Type)
+	}
+	for _, column := range doubtful {
+		if t := all.columns[column.at].Type; t != pgcopy.Text && t != pgcopy.JSONB {
+			return nil, inFile(column.part, column.Doubt)
+		}
+	}
+	// A field of JSON that was never more than null waits until a file tells its type.
+	return slices.DeleteFunc(all.columns, func(c drivers.Column) bool { return c.Type == "" }), nil
+}
+
+func partsOf(surveys []*Survey) (parts []Part) {
+	for _, survey := range surveys {
+		parts = append(parts, survey.Parts...)
+	}
+	return parts
+}
+
+// placedColumn is a column of a part, with its position among the combined ones.
+type placedColumn struct {
+	tabular.Column
+	part string
+	at   int
+}
+
+// columnSet is columns that can be found by name.
+type columnSet struct {
+	columns []drivers.Column
+	// known is how many of them the table has already.
+	known int
+	// exact and folded give positions by name, and by lower-case name.
+	exact, folded map[string]int
+}
+
+func newColumnSet(columns []drivers.Column) *columnSet {
+	s := &columnSet{known: len(columns), exact: map[string]int{}, folded: map[string]int{}}
+	for _, column := range columns {
+		at := s.add(column.Name)
+		s.columns[at] = column
+	}
+	return s
+}
+
+func (s *columnSet) add(name string) int {
+	at := len(s.columns)
+	s.columns = append(s.columns, drivers.Column{Name: name})
+	s.exact[name] = at
+	if _, isTaken := s.folded[strings.ToLower(name)]; !isTaken {
+		s.folded[strings.ToLower(name)] = at
+	}
+	return at
+}
+
+// match returns the position of each of a part's columns, or -1. No two get the same one.
+func (s *columnSet) match(columns []tabular.Column) []int {
+	positions := make([]int, len(columns))
+	taken := make([]bool, len(s.columns))
+	for i, column := range columns {
+		positions[i] = -1
+		if at, found := s.exact[column.Name]; found {
+			positions[i], taken[at] = at, true
+		}
+	}
+	for i, column := range columns {
+		if at, found := s.folded[strings.ToLower(column.Name)]; found && positions[i] < 0 && !taken[at] {
+			positions[i], taken[at] = at, true
+		}
+	}
+	return positions
+}
+
+// widen makes a column's type hold the values of another type too.
+func (s *columnSet) widen(at int, other pgcopy.Type) {
+	column := &s.columns[at]
+	wider := widest(column.Type, other)
+	if at < s.known && isFloat(column.Type) && wider == pgcopy.Numeric {
+		// A table's column of floats is not widened to numeric. It can take integers, and otherwise becomes text.
+		wider = pgcopy.Text
+		if other.IsInteger() {
+			wider = pgcopy.Float8
+		}
+	}
+	column.Type = wider
+}
+
+// widest returns the narrowest type that holds the values of two. The empty type has no values.
+func widest(a, b pgcopy.Type) pgcopy.Type {
+	either := func(t pgcopy.Type) bool { return a == t || b == t }
+	switch {
+	case a == b, b == "":
+		return a
+	case a == "":
+		return b
+	case either(pgcopy.JSONB):
+		return pgcopy.JSONB
+	case a.IsInteger() && b.IsInteger() && either(pgcopy.Int8):
+		return pgcopy.Int8
+	case a.IsInteger() && b.IsInteger():
+		return pgcopy.Int4
+	case isFloat(a) && isFloat(b):
+		return pgcopy.Float8
+	case isNumber(a) && isNumber(b):
+		return pgcopy.Numeric
+	case either(pgcopy.Date) && either(pgcopy.Timestamp):
+		return pgcopy.Timestamp
+	default:
+		return pgcopy.Text
+	}
+}
+
+func isFloat(t pgcopy.Type) bool { return t == pgcopy.Float4 || t == pgcopy.Float8 }
+
+func isNumber(t pgcopy.Type) bool { return t.IsInteger() || isFloat(t) || t.Base() == pgcopy.Numeric }

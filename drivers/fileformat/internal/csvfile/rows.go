@@ -1,0 +1,106 @@
+package csvfile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/rowmill/rowmill/drivers/fileformat/internal/tabular"
+)
+
+// rows reads the records below a file's header. Both passes use it, so that they agree on what a row is.
+type rows struct {
+	*scanner
+	width, padding int
+	// nulls are the texts that stand for NULL, besides the empty one.
+	nulls []string
+}
+
+// startRows moves a new scanner to the header, or to just before the first row.
+func startRows(s *scanner, d dialect, settings tabular.Settings) (*rows, error) {
+	s.syntax = d.syntax
+	err := s.skipLines(d.top.Line)
+	if err == nil && d.hasHeader && d.width() > 0 {
+		if err = s.next(); err == nil && s.strayQuote {
+			err = fmt.Errorf("line %d: the header %s", s.line, hasStrayQuote)
+		}
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return &rows{scanner: s, width: d.width(), padding: d.padding, nulls: settings.Null}, nil
+}
+
+// openRows opens an input whose dialect is known.
+func openRows(ctx context.Context, input tabular.Input, d dialect, settings tabular.Settings) (*rows, error) {
+	s, err := newScanner(ctx, input, settings)
+	if err != nil {
+		return nil, err
+	}
+	r, err := startRows(s, d, settings)
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return r, nil
+}
+
+// nextRow moves to the next record that is not blank.
+func (r *rows) nextRow() error {
+	for {
+		if err := r.next(); err != nil || !r.isBlank() {
+			return err
+		}
+	}
+}
+
+// isWhole reports whether the row has one field for each column.
+func (r *rows) isWhole() bool {
+	switch {
+	case r.strayQuote:
+		return false
+	case len(r.fields) == r.width:
+		return true
+	default:
+		return len(r.fields) == r.width+r.padding && !slices.ContainsFunc(r.fields[r.width:], func(f field) bool { return f.end > f.start })
+	}
+}
+
+// isNullText reports whether a field is empty, or has a text that stands for NULL.
+func (r *rows) isNullText(text []byte) bool {
+	for _, null := range r.nulls {
+		if string(text) == null {
+			return true
+		}
+	}
+	return len(text) == 0
+}
+
+const hasStrayQuote = `has text after a closing quote; set format.escape = '\' if quotes are escaped so, or format.quote = "" if they are ordinary text`
+
+// fault describes a row that is not whole.
+func (r *rows) fault() *tabular.Fault {
+	fault := new(tabular.Fault)
+	for _, f := range r.fields[:min(len(r.fields), r.width)] {
+		fault.Values = append(fault.Values, r.content(&r.record, f))
+	}
+	if len(r.fields) > r.width && r.width > 0 {
+		last := r.fields[r.width-1]
+		if last.quoted {
+			last.start--
+		}
+		fault.Values[r.width-1] = string(r.text[last.start:])
+	}
+	if r.strayQuote {
+		fault.Reason = "is in a row that " + hasStrayQuote
+		return fault
+	}
+	fields := "fields"
+	if len(r.fields) == 1 {
+		fields = "field"
+	}
+	fault.Reason = fmt.Sprintf("is in a row of %d %s, where the file has %d; if the row is right, set format.delimiter or format.header", len(r.fields), fields, r.width)
+	fault.Mendable = len(r.fields) < r.width
+	return fault
+}

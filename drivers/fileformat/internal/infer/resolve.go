@@ -1,0 +1,174 @@
+package infer
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/rowmill/rowmill/drivers/fileformat/internal/tabular"
+	"github.com/rowmill/rowmill/drivers/pgcopy"
+)
+
+// Reading is how the values of one column are read.
+type Reading struct {
+	tabular.Column
+	// mark is the decimal mark, or zero if the numbers are written as Postgres reads them.
+	mark   byte
+	order  order
+	format *dateFormat
+}
+
+// Habits are what the columns of a file show about how it is written. They settle a column whose own values leave it open.
+type Habits struct {
+	settings  tabular.Settings
+	delimiter byte
+	// hasPoint and hasComma say that a column has such a decimal mark beyond doubt.
+	hasPoint, hasComma bool
+	// orders are those that a column has beyond doubt.
+	orders order
+}
+
+// HabitsOf looks at all the columns of a file.
+func HabitsOf(columns []Column, delimiter byte, settings tabular.Settings) Habits {
+	h := Habits{settings: settings, delimiter: delimiter}
+	for i := range columns {
+		c := &columns[i]
+		if c.families&numbers != 0 {
+			h.hasPoint = h.hasPoint || c.seen&sawPoint != 0
+			h.hasComma = h.hasComma || c.seen&sawComma != 0
+		}
+		if c.families&moments != 0 && c.orders != eitherOrder {
+			h.orders |= c.orders
+		}
+	}
+	return h
+}
+
+// Decimal is the file's decimal mark, if it shows just one.
+func (h Habits) Decimal() string {
+	switch {
+	case h.hasPoint == h.hasComma:
+		return ""
+	case h.hasPoint:
+		return "."
+	default:
+		return ","
+	}
+}
+
+// DateFormat describes the file's dates, if they show just one order of day and month.
+func (h Habits) DateFormat() string {
+	switch {
+	case h.settings.DateFormat != "":
+		return h.settings.DateFormat
+	case h.orders == dayFirst:
+		return "day first"
+	case h.orders == monthFirst:
+		return "month first"
+	default:
+		return ""
+	}
+}
+
+// Resolve chooses how to read one of the file's columns.
+func (h Habits) Resolve(name string, c *Column) Reading {
+	r := Reading{Column: tabular.Column{Name: name, Type: pgcopy.Text}, format: c.format}
+	switch {
+	case c.seen&sawValue == 0:
+		r.Type, r.Tentative = "", true
+	case c.families&moments != 0:
+		h.resolveMoments(&r, c)
+	case c.families&numbers != 0:
+		h.resolveNumbers(&r, c)
+	case c.families&times != 0:
+		r.Type = pgcopy.Time
+	case c.families&booleans != 0:
+		// A column of nothing but "f" may stand for anything.
+		r.Type, r.Tentative = pgcopy.Bool, c.seen&sawBooleanWord == 0 && c.seen&(sawTrue|sawFalse) != sawTrue|sawFalse
+	}
+	return r
+}
+
+func (h Habits) resolveMoments(r *Reading, c *Column) {
+	switch {
+	case c.seen&sawZone != 0 && c.seen&sawNoZone != 0:
+		return
+	case c.seen&sawZone != 0:
+		r.Type = pgcopy.Timestamptz
+	case c.seen&sawClock != 0:
+		r.Type = pgcopy.Timestamp
+	default:
+		r.Type = pgcopy.Date
+	}
+	r.order = c.orders
+	if r.order == eitherOrder && h.orders != 0 {
+		r.order = h.orders
+	}
+	switch {
+	case c.seen&sawShortYear != 0:
+		r.Doubt = h.doubt(r, c.date, "may be a date, but its year has only two digits; "+setDateFormat(c.date.Text, "%y"))
+	case c.seen&sawTwoDates != 0 && r.order == eitherOrder:
+		r.Doubt = h.doubt(r, c.date, "could have the day or the month first; "+setDateFormat(c.date.Text, "%Y"))
+	}
+}
+
+// setDateFormat proposes the formats that a date could have.
+func setDateFormat(date, year string) string {
+	at := strings.IndexAny(date, "-/. ")
+	format := func(first, second string) string {
+		return `"` + strings.Join([]string{first, second, year}, date[at:at+1]) + `"`
+	}
+	if date[at+1] > '9' {
+		return "set format.date_format, as to " + format("%d", "%b")
+	}
+	return "set format.date_format to " + format("%d", "%m") + " or " + format("%m", "%d")
+}
+
+func (h Habits) resolveNumbers(r *Reading, c *Column) {
+	mark, isSure := h.decimalMark(c)
+	all := c.point
+	if mark == ',' {
+		all = c.comma
+	}
+	switch {
+	case mark == 0:
+		return
+	case all&isBigint != 0:
+		r.Type = pgcopy.Int8
+	default:
+		r.Type = pgcopy.Numeric
+	}
+	if mark == ',' || all&isUngrouped == 0 {
+		r.mark = mark
+	}
+	if !isSure {
+		r.Doubt = h.doubt(r, c.number, `can be read in two ways; set format.decimal to the file's decimal mark, "." or ","`)
+	}
+}
+
+// decimalMark chooses the mark of a column of numbers. Separators of thousands count only where the settings or the column's own values show the mark.
+func (h Habits) decimalMark(c *Column) (mark byte, isSure bool) {
+	commaIsLikely := h.hasComma || h.delimiter == ';' && !h.hasPoint
+	switch {
+	case h.settings.Decimal != 0:
+		return h.settings.Decimal, true
+	case c.seen&sawPoint != 0, c.point&c.comma&isUngrouped != 0:
+		return '.', true
+	case c.seen&sawComma != 0:
+		// Between commas, "1,5" may as well be a list.
+		return ',', h.delimiter != ','
+	case c.point&isUngrouped != 0:
+		return '.', !commaIsLikely
+	case c.comma&isUngrouped != 0:
+		return ',', h.hasComma && !h.hasPoint && h.delimiter != ','
+	case c.comma == 0 && c.number.Text != "":
+		return '.', false
+	case c.point == 0 && commaIsLikely:
+		return ',', false
+	}
+	// The digits are in groups, but nothing shows that they are amounts and not addresses or telephone numbers.
+	return 0, false
+}
+
+func (h Habits) doubt(r *Reading, example Example, problem string) error {
+	return fmt.Errorf("line %d: %s in column %q %s", example.Line, h.settings.Show(example.Text), r.Name, problem)
+}

@@ -1,0 +1,104 @@
+// Package tabular is the contract between package fileformat and the reader of one format.
+//
+// A Format reads all of an Input once, and returns a Table that says what it holds. The Table opens
+// a Reader for the second pass, which delivers the values. Package fileformat does the rest: it
+// unpacks archives, matches the columns of several files, widens values and reports bad rows.
+package tabular
+
+import (
+	"context"
+	"io"
+
+	"github.com/rowmill/rowmill/drivers/pgcopy"
+)
+
+// MaxRowSize is the most bytes that one row may take in a text format.
+const MaxRowSize = 16 << 20
+
+// Format surveys an input. Its errors need not name the input.
+type Format func(context.Context, Input, Settings) (*Table, error)
+
+// Input is the unpacked bytes of one file. They can be read any number of times.
+type Input interface {
+	// Stream reads the bytes from the first to the last.
+	Stream(context.Context) (io.ReadCloser, error)
+}
+
+// Settings are the checked keys of a dataset's format. A zero field is found from the file.
+type Settings struct {
+	Delimiter byte
+	// UsualDelimiter is the one that the file's type implies.
+	UsualDelimiter byte
+	// Quote encloses a field, and Escape stands before a Quote inside one. Both are zero if fields are never enclosed.
+	Quote, Escape byte
+	// Header is the number of the line that has the columns' names, or NoHeader.
+	Header   int
+	Encoding string
+	// Decimal is '.' or ','.
+	Decimal    byte
+	DateFormat string
+	Null       []string
+	Sheet      string
+	// Private says that no value may be quoted in an error.
+	Private bool
+}
+
+// NoHeader is the Header of a file whose first line is a row.
+const NoHeader = -1
+
+// Table is what a survey found in an input.
+type Table struct {
+	// Columns have names that differ by more than letter case, unless the format tells letter cases apart.
+	Columns []Column
+	// Rows counts all rows, and BadRows those of them that have a Fault.
+	Rows, BadRows int64
+	Dialect       Dialect
+	// Open starts the second pass.
+	Open func(context.Context) (Reader, error)
+}
+
+// Dialect is how an input is written. A field that does not apply to its format is zero.
+type Dialect struct {
+	Delimiter  string
+	Header     int
+	Decimal    string
+	DateFormat string
+	Sheet      string
+}
+
+// Column is one column of a Table.
+type Column struct {
+	Name string
+	// Type is the narrowest that holds every value exactly. It is empty if there are no values.
+	Type pgcopy.Type
+	// Tentative says that the values are too few to choose Type by. Unless another file or the warehouse has a type for the column, it is text.
+	Tentative bool
+	// Doubt, if set, says that the values can be read as Type in two ways. It is no obstacle to loading them as text.
+	Doubt error
+}
+
+// Reader is the second pass over a Table. It is used by one goroutine at a time.
+type Reader interface {
+	// Encoder returns the Encoder of a column, and the type that it writes. That is the wanted type if the
+	// format can do better than to convert from the column's own, as by keeping the spelling of a number in a text.
+	// The wanted type holds the column's own. All calls come before the first Next.
+	Encoder(column int, wanted pgcopy.Type) (Encoder, pgcopy.Type)
+	// Next moves to the next row, and returns its Fault if it has one. After the last row it returns io.EOF.
+	Next() (*Fault, error)
+	// Place says where the row is, as in "line 7".
+	Place() string
+	Close() error
+}
+
+// Encoder appends one value of the row that a Reader is at: NULL, a value or a pgcopy.BadValue.
+type Encoder func(*pgcopy.Buffer)
+
+// Fault is what is wrong with a whole row.
+type Fault struct {
+	// Reason completes "the value ...".
+	Reason string
+	// Values are the row's text, by column. Those at the end may be missing.
+	Values []string
+	// Mendable says that the row can be loaded, with NULL for what it lacks.
+	Mendable bool
+}

@@ -1,0 +1,61 @@
+package tabular
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strconv"
+
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/rowmill/rowmill/drivers"
+)
+
+// Decoder returns what turns bytes of the named encoding into UTF-8. A byte-order mark overrides the name.
+// UTF-8 itself passes unchanged, so that bytes which are not valid can be reported.
+func Decoder(name string) (transform.Transformer, error) {
+	if name == "" {
+		name = "utf-8"
+	}
+	encoding, err := htmlindex.Get(name)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf(`%q is not a known encoding; use a name such as "utf-8", "windows-1252", "utf-16le" or "shift_jis"`, name)
+	case encoding == unicode.UTF8:
+		return unicode.BOMOverride(transform.Nop), nil
+	default:
+		return unicode.BOMOverride(encoding.NewDecoder()), nil
+	}
+}
+
+// Text reads bytes as UTF-8.
+func (s Settings) Text(bytes io.Reader) (io.Reader, error) {
+	decoder, err := Decoder(s.Encoding)
+	if err != nil {
+		return nil, err
+	}
+	return transform.NewReader(bufio.NewReaderSize(bytes, 64<<10), decoder), nil
+}
+
+// SetEncoding is the advice for bytes that are not text.
+const SetEncoding = `set format.encoding to the file's, such as "windows-1252"`
+
+// Show quotes the start of a value for an error.
+func (s Settings) Show(value string) string {
+	const maxShown = 60
+	switch {
+	case s.Private:
+		return drivers.NotShown
+	case len(value) > maxShown:
+		return strconv.Quote(value[:maxShown]) + "..."
+	default:
+		return strconv.Quote(value)
+	}
+}
+
+// RowTooLong is the error for a row that starts on this line and passes MaxRowSize.
+func RowTooLong(line int64) error {
+	return fmt.Errorf("line %d: the row is longer than the limit of %d MiB", line, MaxRowSize>>20)
+}

@@ -1,0 +1,178 @@
+package fileformat
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/fileformat/internal/infer"
+	"github.com/rowmill/rowmill/drivers/fileformat/internal/tabular"
+)
+
+// Options are the keys of a dataset's "format". What is left zero is found from each file.
+type Options struct {
+	// Type is the format of the files, whatever their extensions say.
+	Type Type `toml:"type" json:"type,omitempty"`
+	// Delimiter is the character between fields. By default it is found among the comma, the semicolon, the tab and the bar.
+	Delimiter string `toml:"delimiter" json:"delimiter,omitempty"`
+	// Quote is the character around a field. It is the double quote if nil, and there is none if it is empty.
+	Quote *string `toml:"quote" json:"quote,omitempty"`
+	// Escape stands before a quote inside a quoted field. By default such a quote is doubled.
+	Escape string `toml:"escape" json:"escape,omitempty"`
+	// Header is the number of the line or sheet row that names the columns, or NoHeader.
+	Header Header `toml:"header" json:"header,omitempty"`
+	// Encoding names that of a text without a byte-order mark, such as "windows-1252". The default is UTF-8.
+	Encoding string `toml:"encoding" json:"encoding,omitempty"`
+	// Decimal is the decimal mark, "." or ",".
+	Decimal string `toml:"decimal" json:"decimal,omitempty"`
+	// DateFormat spells dates in strftime's notation, such as "%d/%m/%Y".
+	DateFormat string `toml:"date_format" json:"date_format,omitempty"`
+	// Null lists the texts that stand for NULL, besides an empty field.
+	Null []string `toml:"null" json:"null,omitempty"`
+	// Sheet names the sheet of a workbook. It is needed if several have data.
+	Sheet string `toml:"sheet" json:"sheet,omitempty"`
+
+	// Private is no config key. It says that the dataset skips or masks columns, so that no error may quote a value,
+	// and no value of a bad row is delivered, since it may have slipped into another column.
+	Private bool `toml:"-" json:"-"`
+}
+
+// Type is a format of files.
+type Type string
+
+// The values of format.type.
+const (
+	CSV       Type = "csv"
+	TSV       Type = "tsv"
+	JSONLines Type = "jsonl"
+	JSON      Type = "json"
+	Parquet   Type = "parquet"
+	XLSX      Type = "xlsx"
+)
+
+// Header is the number, from 1, of the line that names the columns. Zero has it found.
+type Header int
+
+// NoHeader says that a file has only rows. Its columns are then column_1, column_2 and so on.
+const NoHeader Header = tabular.NoHeader
+
+// ParseHeader reads format.header as a config decoder gives it: nil, a boolean or an int64.
+func ParseHeader(value any) (Header, error) {
+	switch value := value.(type) {
+	case nil:
+		return 0, nil
+	case bool:
+		if !value {
+			return NoHeader, nil
+		}
+	case int64:
+		if value >= 1 {
+			return Header(value), nil
+		}
+	}
+	return 0, errBadHeader
+}
+
+var errBadHeader = settingError("header", errors.New("must be the number of the line that names the columns, such as 1, or false"))
+
+func settingError(key string, err error) error {
+	return &drivers.SettingError{Key: "format." + key, Err: err}
+}
+
+// Check finds what is wrong with the options. The error is a *drivers.SettingError, with a key such as "format.delimiter".
+func (o Options) Check() error {
+	if _, known := formats[o.Type]; !known && o.Type != "" {
+		return settingError("type", fmt.Errorf("%q is not one of %s", o.Type, typeNames()))
+	}
+	if o.Header < NoHeader {
+		return errBadHeader
+	}
+	if o.Decimal != "" && o.Decimal != "." && o.Decimal != "," {
+		return settingError("decimal", fmt.Errorf(`must be "." or ",", not %q`, o.Decimal))
+	}
+	if _, err := tabular.Decoder(o.Encoding); err != nil {
+		return settingError("encoding", err)
+	}
+	if o.DateFormat != "" {
+		if err := infer.CheckDateFormat(o.DateFormat); err != nil {
+			return settingError("date_format", err)
+		}
+	}
+	return cmp.Or(o.checkCharacters(), o.checkKeysOf(o.Type))
+}
+
+func (o Options) checkCharacters() error {
+	quote := o.quote()
+	for _, key := range []struct{ name, value string }{{"delimiter", o.Delimiter}, {"quote", quote}, {"escape", o.Escape}} {
+		if len(key.value) > 1 || strings.ContainsAny(key.value, "\r\n\x00") || !utf8.ValidString(key.value) {
+			return settingError(key.name, fmt.Errorf(`must be one ASCII character other than a line break, not %q; a tab is "\t", in double quotes`, key.value))
+		}
+	}
+	switch {
+	case o.Delimiter != "" && (o.Delimiter == quote || o.Delimiter == o.Escape):
+		return settingError("delimiter", errors.New("must differ from the quote and the escape"))
+	case o.Escape != "" && quote == "":
+		return settingError("escape", errors.New("applies only inside quotes, and format.quote says that there are none"))
+	}
+	return nil
+}
+
+// checkKeysOf refuses a key that means nothing to a type of file.
+func (o Options) checkKeysOf(t Type) error {
+	for _, key := range o.keys() {
+		if t != "" && !slices.Contains(formats[t].keys, key) {
+			return settingError(key, fmt.Errorf("does not apply to files of type %s", t))
+		}
+	}
+	return nil
+}
+
+// keys lists those that are set, of the keys that only some types of file have.
+func (o Options) keys() (set []string) {
+	for key, isSet := range map[string]bool{
+		"delimiter": o.Delimiter != "", "quote": o.Quote != nil, "escape": o.Escape != "", "header": o.Header != 0, "encoding": o.Encoding != "",
+		"decimal": o.Decimal != "", "date_format": o.DateFormat != "", "null": o.Null != nil, "sheet": o.Sheet != "",
+	} {
+		if isSet {
+			set = append(set, key)
+		}
+	}
+	slices.Sort(set)
+	return set
+}
+
+func (o Options) quote() string {
+	if o.Quote == nil {
+		return `"`
+	}
+	return *o.Quote
+}
+
+// settings are the checked options, for a file of one type.
+func (o Options) settings(t Type) tabular.Settings {
+	return tabular.Settings{
+		Delimiter:      character(o.Delimiter),
+		UsualDelimiter: formats[t].delimiter,
+		Quote:          character(o.quote()),
+		Escape:         character(cmp.Or(o.Escape, o.quote())),
+		Header:         int(o.Header),
+		Encoding:       o.Encoding,
+		Decimal:        character(o.Decimal),
+		DateFormat:     o.DateFormat,
+		Null:           o.Null,
+		Sheet:          o.Sheet,
+		Private:        o.Private,
+	}
+}
+
+// character returns the only byte of a text, or zero if it is empty.
+func character(text string) byte {
+	if text == "" {
+		return 0
+	}
+	return text[0]
+}

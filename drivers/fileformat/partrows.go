@@ -1,0 +1,95 @@
+package fileformat
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/fileformat/internal/tabular"
+	"github.com/rowmill/rowmill/drivers/pgcopy"
+)
+
+// output is one column of the rows.
+type output struct {
+	encode tabular.Encoder
+	// from is the position of the part's column that it reads, or absent or constant.
+	from int
+}
+
+const (
+	absent   = -1
+	constant = -2
+)
+
+// partRows is the second pass over one part.
+type partRows struct {
+	part    Part
+	reader  tabular.Reader
+	outputs []output
+	private bool
+	// rows and badRows count those that were read. They must come out as in the survey.
+	rows, badRows int64
+}
+
+// fill appends rows until the buffer is full. After the last row it returns io.EOF.
+func (p *partRows) fill(b *pgcopy.Buffer) error {
+	for !b.Full() {
+		fault, err := p.reader.Next()
+		if errors.Is(err, io.EOF) && (p.rows != p.part.Rows || p.badRows != p.part.BadRows) {
+			return errChanged
+		}
+		if err != nil {
+			return err
+		}
+		p.rows++
+		badBefore := len(b.BadValues)
+		b.StartRow(len(p.outputs))
+		if fault == nil {
+			for _, out := range p.outputs {
+				out.encode(b)
+			}
+		} else {
+			p.appendBadRow(b, fault)
+		}
+		b.EndRow()
+		if len(b.BadValues) > badBefore {
+			p.addPlace(b.BadValues[badBefore:])
+		}
+	}
+	return nil
+}
+
+// appendBadRow makes each of a row's values a bad one, so that the row stays bad whichever columns the dataset loads.
+func (p *partRows) appendBadRow(b *pgcopy.Buffer, fault *tabular.Fault) {
+	p.badRows++
+	for _, out := range p.outputs {
+		if out.from == constant {
+			out.encode(b)
+			continue
+		}
+		bad := pgcopy.BadValue{Offset: len(b.Data), Reason: fault.Reason, Unmendable: !fault.Mendable || p.private}
+		badBefore := len(b.BadValues)
+		switch {
+		case p.private && out.from > 0:
+			// Any field but the first may belong to another column, which the dataset hides.
+			b.Null()
+		case out.from >= 0 && out.from < len(fault.Values):
+			bad.Value = fault.Values[out.from]
+			out.encode(b)
+		default:
+			b.Null()
+		}
+		if p.private {
+			bad.Value = drivers.NotShown
+		}
+		b.BadValues = append(b.BadValues[:badBefore], bad)
+	}
+}
+
+func (p *partRows) addPlace(badValues []pgcopy.BadValue) {
+	place := fmt.Sprintf(" (file %q, %s)", p.part.Name, p.reader.Place())
+	for i := range badValues {
+		badValues[i].Reason += place
+	}
+}
