@@ -64,11 +64,7 @@ func (s *Spool) Rows(known []drivers.Column, key *Key) (drivers.Rows, error) {
 			r.columns, r.outputs = append(r.columns, column), append(r.outputs, output{from, encode})
 		}
 	}
-	contents, err := s.contents()
-	if err != nil {
-		return nil, err
-	}
-	r.reader, r.file, s.file = bufio.NewReaderSize(contents, 64<<10), s.file, nil
+	r.reader, r.file, s.file = bufio.NewReaderSize(s.contents(), 64<<10), s.file, nil
 	return r, nil
 }
 

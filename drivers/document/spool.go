@@ -124,11 +124,10 @@ func (s *Spool) spill() (err error) {
 }
 
 // contents reads the ended records from the first.
-func (s *Spool) contents() (io.Reader, error) {
+func (s *Spool) contents() io.Reader {
 	tail := bytes.NewReader(s.pending[:s.record])
 	if s.file == nil {
-		return tail, nil
+		return tail
 	}
-	spilled, err := s.file.rewind()
-	return io.MultiReader(spilled, tail), err
+	return io.MultiReader(s.file.contents(), tail)
 }
