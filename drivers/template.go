@@ -23,11 +23,12 @@ const (
 	PageCursor
 	PageLimit
 	PageOffset
+	ParentValue
 )
 
 var variableNames = map[string]Variables{
 	"first_run": FirstRun, "cursor_value": CursorValue, "window_start": WindowStart, "window_end": WindowEnd,
-	"page_cursor": PageCursor, "page_limit": PageLimit, "page_offset": PageOffset,
+	"page_cursor": PageCursor, "page_limit": PageLimit, "page_offset": PageOffset, "parent": ParentValue,
 }
 
 // Has reports whether the set has any of these.
@@ -39,9 +40,12 @@ type Template struct {
 	text   string
 	parsed *template.Template
 	uses   Variables
-	params []string
+	// params and parents are the names that it gives to those functions.
+	params, parents []string
 	// callsTemplate says that it has a {{template}}, by which it could call itself.
 	callsTemplate bool
+	// parentCalls counts the uses of parent, with a name in quotes or without.
+	parentCalls int
 }
 
 // Bindings are the values that a Template is rendered with.
@@ -49,6 +53,8 @@ type Bindings struct {
 	Vars
 	Params                            map[string]Param
 	PageCursor, PageLimit, PageOffset Value
+	// Parent has the values of {{parent "NAME"}}, by name. A placeholder stands in for one that it lacks.
+	Parent map[string]Value
 }
 
 // ParseTemplate reads a template.
@@ -67,6 +73,9 @@ func ParseTemplate(text string) (*Template, error) {
 	if len(parsed.Templates()) > 1 || t.callsTemplate {
 		return nil, errors.New("template: define, block and template are not supported")
 	}
+	if t.parentCalls != len(t.parents) {
+		return nil, errors.New(`parent takes the name of a column in quotes, as in {{parent "id"}}`)
+	}
 	return t, nil
 }
 
@@ -81,6 +90,9 @@ func (t *Template) Uses() Variables { return t.uses }
 
 // Params lists the names that the template gives to param.
 func (t *Template) Params() []string { return t.params }
+
+// Parents lists the names that the template gives to parent.
+func (t *Template) Parents() []string { return t.parents }
 
 // Render runs the template. In place of each value it writes what bind returns
 // for it: a placeholder, or the value escaped for its place.
@@ -143,8 +155,13 @@ func (t *Template) prepare(node parse.Node) (size int) {
 		size = t.prepare(node.Pipe) + t.prepare(node.List) + t.prepare(node.ElseList)
 	case *parse.PipeNode:
 		for _, command := range node.Cmds {
-			if name, ok := command.Args[len(command.Args)-1].(*parse.StringNode); ok && command.Args[0].String() == "param" {
-				t.params = append(t.params, name.Text)
+			if name, ok := command.Args[len(command.Args)-1].(*parse.StringNode); ok {
+				switch command.Args[0].String() {
+				case "param":
+					t.params = append(t.params, name.Text)
+				case "parent":
+					t.parents = append(t.parents, name.Text)
+				}
 			}
 			for _, arg := range command.Args {
 				size += t.prepare(arg)
@@ -156,6 +173,9 @@ func (t *Template) prepare(node parse.Node) (size int) {
 		t.callsTemplate = true
 	case *parse.IdentifierNode:
 		t.uses |= variableNames[node.Ident]
+		if node.Ident == "parent" {
+			t.parentCalls++
+		}
 	}
 	return size + 1
 }
@@ -173,7 +193,16 @@ func (b Bindings) functions() template.FuncMap {
 		"page_limit":   variable(b.PageLimit),
 		"page_offset":  variable(b.PageOffset),
 		"param":        func(name string) (any, error) { return b.param(name, lists) },
+		"parent":       b.parent,
 	}
+}
+
+// parent returns a value that a template can print but not compare, since its type is not known when the template is checked.
+func (b Bindings) parent(name string) Value {
+	if value, ok := b.Parent[name]; ok {
+		return value
+	}
+	return TextValue("PARENT_" + name)
 }
 
 func (b Bindings) param(name string, lists map[string][]any) (any, error) {

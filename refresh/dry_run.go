@@ -81,7 +81,7 @@ func resumeDry(ctx context.Context, c *call, kind Kind) (resumed, error) {
 	t := task{Member: member, plan: p}
 	session := c.sources.Join(ctx, member.Dataset, member.Source, feed.WatchNone)
 	if c.conn == nil {
-		return resumed{t, resume.First(p), session}, nil
+		return resumed{task: t, Standing: resume.First(p), session: session}, nil
 	}
 	one, err := resumeTask(ctx, c, t, session, c.resources)
 	if err == nil {

@@ -118,6 +118,11 @@ func refreshOnce(ctx context.Context, c *call, r round, triesRows bool) ([]Outco
 	if err != nil {
 		return nil, err
 	}
+	// In a group, a child's requests are made of its parent's new rows, so the parent takes the next two steps first.
+	ready, resumed, err := readyParents(ctx, c, r, resumed, scratch, triesRows)
+	if err != nil {
+		return nil, err
+	}
 	// Start reading the sources. Each feed says what its rows mean, and where to go on from next time.
 	fetched, err := fetchAll(ctx, c, r, resumed, scratch, triesRows)
 	if err != nil {
@@ -128,6 +133,9 @@ func refreshOnce(ctx context.Context, c *call, r round, triesRows bool) ([]Outco
 	if err == nil {
 		// If a table has gained a column, read its older rows' values too.
 		fitted, err = fetchFills(ctx, c, r, fitted, scratch)
+	}
+	if err == nil {
+		fitted, err = joinInWritingOrder(ready, fitted)
 	}
 	var outcomes []Outcome
 	if err == nil {

@@ -100,7 +100,7 @@ func resumeToErase(ctx context.Context, c *call, member Member) (resumed, error)
 		return resumed{}, err
 	}
 	standing, err := resume.Last(ctx, c.conn, p, c.request.Defined)
-	return resumed{task{Member: member, plan: p}, standing, nil}, err
+	return resumed{task: task{Member: member, plan: p}, Standing: standing}, err
 }
 
 func eraseTask(ctx context.Context, c *call, t resumed, where []erase.Condition) (Erased, error) {
@@ -159,7 +159,7 @@ func searchSource(ctx context.Context, c *call, t resumed, search *erase.Search)
 	defer scratch.Close()
 	defer c.sources.Close()
 	t.session = c.sources.Join(ctx, t.Dataset, t.Source, feed.WatchNone)
-	result, err := feed.AnyRows(t.feedInput(c, scratch), t.plan.Layout.KeyIsCursor)
+	result, err := anyRows(ctx, t.plan, t.feedInput(c, scratch))
 	if err != nil {
 		return 0, err
 	}
@@ -168,4 +168,16 @@ func searchSource(ctx context.Context, c *call, t resumed, search *erase.Search)
 		err = errors.New("its rows show neither the column nor a primary key")
 	}
 	return count, err
+}
+
+// anyRows starts reading every row that a refresh could load. The plan is that of a comparison, which asks for all of a child's parents.
+func anyRows(ctx context.Context, p plan.Plan, in feed.Input) (rows.Result, error) {
+	if p.Parent == "" {
+		return feed.AnyRows(in, p.Layout.KeyIsCursor)
+	}
+	reading, err := p.Feed.Read(ctx, in)
+	if err != nil {
+		return rows.Result{}, err
+	}
+	return rows.Result{Columns: reading.Columns, Rows: reading.Parts[0].Rows, Empty: reading.Empty}, nil
 }

@@ -32,6 +32,10 @@ type fitted struct {
 func fitAll(ctx context.Context, c *call, r round, tasks []fetched, scratch *rows.Scratch) ([]fitted, error) {
 	var all []fitted
 	pending := table.NeededFirst(tasks, func(t, other fetched) bool { return t.Dataset.Transform != "" && other.Dataset.Transform == "" })
+	// These tasks may be only one generation of the round's.
+	hasOtherTransforms := slices.ContainsFunc(r.tasks, func(other task) bool {
+		return other.Dataset.Transform != "" && !slices.ContainsFunc(tasks, func(t fetched) bool { return t.Dataset == other.Dataset })
+	})
 	for len(pending) > 0 {
 		t, err := nextToFit(ctx, c, r, pending)
 		if err != nil {
@@ -41,8 +45,8 @@ func fitAll(ctx context.Context, c *call, r round, tasks []fetched, scratch *row
 		one := fitted{fetched: t.fetched, columns: lineage.Step{Columns: t.State.Lineage}}
 		if t.input != nil {
 			// The load can create the table only if no one else may need it, and it fills it in one go. Datasets with constants load side by side.
-			shared := slices.ContainsFunc(tasks, func(other fetched) bool { return other.Dataset != t.Dataset && other.Dataset.Into == t.Dataset.Into })
-			mayBeRead := slices.ContainsFunc(pending, func(other fetched) bool { return other.Dataset.Transform != "" })
+			shared := slices.ContainsFunc(r.tasks, func(other task) bool { return other.Dataset != t.Dataset && other.Dataset.Into == t.Dataset.Into })
+			mayBeRead := hasOtherTransforms || slices.ContainsFunc(pending, func(other fetched) bool { return other.Dataset.Transform != "" })
 			createInLoad := !shared && !mayBeRead && len(t.Dataset.Constants) == 0 && len(t.Parts) == 1
 			before := t.Table.Clone()
 			if one.layout, err = layout.PrepareTable(ctx, *t.input, t.shape, createInLoad, scratch); err != nil {

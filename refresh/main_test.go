@@ -56,7 +56,7 @@ func newMill(t *testing.T) *mill {
 }
 
 const emptyWarehouse = `drop schema if exists s, public cascade; create schema public; drop publication if exists p;
-	delete from rowmill.batch; delete from rowmill.seen; delete from rowmill.dataset_state; delete from rowmill.managed_table; delete from rowmill.notification; delete from rowmill.schema_change; delete from rowmill.erasure;
+	delete from rowmill.batch; delete from rowmill.seen; delete from rowmill.parent; delete from rowmill.dataset_state; delete from rowmill.managed_table; delete from rowmill.notification; delete from rowmill.schema_change; delete from rowmill.erasure;
 	select setval('rowmill.batch_id_seq', 1, false)`
 
 func newMillOn(t *testing.T, source func(testing.TB) *testserver.Database) *mill {

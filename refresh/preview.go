@@ -26,12 +26,17 @@ type Sample struct {
 // Preview reads the first rows that the next refresh would load, and writes nothing. With
 // no connection to the warehouse it shows a first refresh, without casts or the transform.
 func Preview(ctx context.Context, member Member, request Request, conn *pgx.Conn, limit int) (sample Sample, err error) {
+	err = preview(ctx, member, request, conn, limit, &sample.Statement, func(result rows.Result) error { return sample.fill(result, limit) })
+	return sample, err
+}
+
+// preview notes the statement, and passes the rows to show.
+func preview(ctx context.Context, member Member, request Request, conn *pgx.Conn, limit int, statement *string, show func(rows.Result) error) error {
 	ctx, c := (&Engine{}).begin(ctx, conn, Alone(member), request)
 	defer c.end()
-	show := func(result rows.Result) error { return sample.fill(result, limit) }
-	err = c.guard(ctx, func() error {
+	return c.guard(ctx, func() error {
 		return withRowTrial(ctx, c, func(triesRows bool) error {
-			f, err := fetchSample(ctx, c, limit, triesRows, &sample.Statement)
+			f, err := fetchSample(ctx, c, limit, triesRows, statement)
 			switch {
 			case err != nil:
 				return err
@@ -46,7 +51,6 @@ func Preview(ctx context.Context, member Member, request Request, conn *pgx.Conn
 			return err
 		})
 	})
-	return sample, err
 }
 
 // fetchSample reads a few rows, and notes the statement that a refresh would send.

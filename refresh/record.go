@@ -212,7 +212,7 @@ func recordBatch(ctx context.Context, c *call, r round, statements *pgx.Batch, w
 	}
 
 	ending.ID, ending.Cursor, ending.Continues, ending.UndoMaxAge = w.batch.ID, advance.Position.Text(), w.continues, d.UndoMaxAge
-	ending.Rechecked = advance.Rechecked
+	ending.Rechecked, ending.NotFound = advance.Rechecked, advance.NotFound
 	if len(r.tasks) > 1 {
 		ending.Together = slices.Min(r.batches())
 	}

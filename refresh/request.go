@@ -64,6 +64,8 @@ type Unit struct {
 type Member struct {
 	Dataset *spec.Dataset
 	Source  drivers.Source
+	// Parent, if set, is the member that the dataset's for_each names. A preview reads its source if it has no table yet.
+	Parent *Member
 	// Progress, if set, is kept up to date for other goroutines to read.
 	Progress *Progress
 }

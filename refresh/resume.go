@@ -10,6 +10,7 @@ import (
 	"github.com/rowmill/rowmill/refresh/feed"
 	"github.com/rowmill/rowmill/refresh/layout"
 	"github.com/rowmill/rowmill/refresh/ledger"
+	"github.com/rowmill/rowmill/refresh/parents"
 	"github.com/rowmill/rowmill/refresh/privacy"
 	"github.com/rowmill/rowmill/refresh/resume"
 	"github.com/rowmill/rowmill/refresh/rows"
@@ -22,6 +23,8 @@ type resumed struct {
 	task
 	resume.Standing
 	session *feed.Session
+	// rehearsal is nil unless its parent is in its round.
+	rehearsal *rehearsal
 }
 
 // resumeAll finds where each task goes on from, and orders the tasks so that a table comes after those that it refers to.
@@ -67,7 +70,7 @@ func resumeTask(ctx context.Context, c *call, t task, session *feed.Session, scr
 		return resumed{}, t.Dataset.Fault
 	}
 	standing, err := resume.Continue(ctx, c.conn, t.plan, c.request.Defined)
-	one := resumed{t, standing, session}
+	one := resumed{task: t, Standing: standing, session: session}
 	if err == nil {
 		err = doubtHashes(c, one, scratch)
 	}
@@ -123,6 +126,7 @@ func (t resumed) feedInput(c *call, scratch *rows.Scratch) feed.Input {
 		LastEmptied: func(ctx context.Context) (string, error) { return ledger.LastEmptied(ctx, c.conn, t.Dataset.Name) },
 		Limits:      c.engine.Limits.Cursor, Scratch: scratch, EnforcesPrimaryKey: t.plan.Traits.EnforcesPrimaryKey, Unfilled: t.State.Lineage.Unfilled,
 		Privacy: t.State.Privacy, Restarts: t.plan.Restarts,
+		ParentRows: func(ctx context.Context, visit func(parents.Rows) error) error { return t.parentRows(ctx, c, visit) },
 	}
 	if t.plan.Withholds {
 		in.Skipped = t.State.Skipped

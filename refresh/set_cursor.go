@@ -30,7 +30,7 @@ func (e *Engine) SetCursor(ctx context.Context, conn *pgx.Conn, member Member, r
 		if err != nil {
 			return err
 		}
-		t := resumed{task{Member: member, plan: p}, standing, c.sources.Join(ctx, member.Dataset, member.Source, feed.WatchNone)}
+		t := resumed{task: task{Member: member, plan: p}, Standing: standing, session: c.sources.Join(ctx, member.Dataset, member.Source, feed.WatchNone)}
 		if err := adoptionObstacles(ctx, c, t, c.resources); err != nil {
 			return err
 		}

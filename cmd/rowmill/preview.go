@@ -104,7 +104,7 @@ func (a *app) preview(ctx context.Context, conf *config.Config, name string, lim
 
 // sample reads a dataset's first rows. The pool may be nil.
 func (a *app) sample(ctx context.Context, pool *pgxpool.Pool, conf *config.Config, name string, limit int) (refresh.Sample, error) {
-	member, request, err := a.request(conf, name)
+	member, request, err := a.withAncestors(conf, name)
 	if err != nil {
 		return refresh.Sample{}, err
 	}
@@ -117,6 +117,17 @@ func (a *app) sample(ctx context.Context, pool *pgxpool.Pool, conf *config.Confi
 	}
 	defer conn.Release()
 	return refresh.Preview(ctx, member, request, conn.Conn(), limit)
+}
+
+// withAncestors is request, with the member's parent, that one's parent, and so on.
+func (a *app) withAncestors(conf *config.Config, name string) (refresh.Member, refresh.Request, error) {
+	member, request, err := a.request(conf, name)
+	if err != nil || member.Dataset.ForEach == nil {
+		return member, request, err
+	}
+	parent, _, err := a.withAncestors(conf, member.Dataset.ForEach.Dataset)
+	member.Parent = &parent
+	return member, request, err
 }
 
 func (a *app) plan(ctx context.Context, conf *config.Config, name string) (*plan, error) {

@@ -81,6 +81,13 @@ func (r jobResult) summary(rewind, replayable bool) string {
 
 // batchChanges is what a batch has done to its table, in words.
 func batchChanges(b warehouse.Batch) string {
+	if b.ParentsNotFound == 0 {
+		return rowChanges(b)
+	}
+	return rowChanges(b) + "; " + plural(b.ParentsNotFound, "parent") + " not found"
+}
+
+func rowChanges(b warehouse.Batch) string {
 	text := changes(b.RowsInserted, b.RowsUpdated, b.RowsDeleted, b.RowsRejected, b.RowsMended)
 	filled := humanize.Comma(b.RowsFilled) + " filled"
 	switch {

@@ -29,7 +29,7 @@ func (def *definition) build() (d Dataset, selection string) {
 	def.readWarehouseSQL(&d.Dataset)
 
 	k := &def.keys
-	d.Records, d.Paging = k.Records, k.Paging
+	d.Records, d.Paging, d.ForEach = k.Records, k.Paging, def.readForEach()
 	d.Key, d.PrimaryKey, d.CursorType, d.CursorFormat = k.Key, k.PrimaryKey, k.CursorType, k.CursorFormat
 	d.PageSize, d.PageBy = k.PageSize, k.PageBy
 	// In a list, "offset" is a column.

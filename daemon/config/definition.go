@@ -21,6 +21,8 @@ type definition struct {
 	table     string
 	// lacksParam says that the query cannot be rendered.
 	lacksParam bool
+	// parentColumns are the names that its templates give to parent.
+	parentColumns []string
 }
 
 // alternatives are groups of keys of which a dataset has exactly one.

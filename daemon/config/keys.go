@@ -54,6 +54,7 @@ type datasetKeys struct {
 	Request   *requestKeys     `toml:"request" doc:"The HTTP request to send."`
 	Records   string           `toml:"records" doc:"A jq program that yields the records of a reply."`
 	Paging    drivers.Paging   `toml:"paging" doc:"How an HTTP API leads from one page to the next."`
+	ForEach   *forEachKeys     `toml:"for_each" doc:"Send the request for each row of another dataset's table."`
 	Params    map[string]param `toml:"params" doc:"Values for the query's param actions."`
 
 	Strategy   spec.Strategy     `toml:"strategy" doc:"How a refresh applies what it read."`

@@ -71,6 +71,7 @@ func Load(dir string, opts Options) (*Config, error) {
 	}
 	l.expandAll(definitions)
 	l.checkGroups(definitions)
+	l.checkParents()
 	l.checkRenames()
 	l.checkSharedTables()
 	if len(l.faults) == 0 && len(l.sourcesAt) == 0 && len(definitions) == 0 {

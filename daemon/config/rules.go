@@ -43,6 +43,9 @@ func (def *definition) outline(selection string, placed drivers.Variables) *spec
 	if selection == "table" || selection == "tables" {
 		d.Table = "some table"
 	}
+	if def.has("for_each") {
+		d.ForEach = &spec.ForEach{Dataset: "some dataset"}
+	}
 	if def.has("key") {
 		d.Key = cmp.Or(k.Key, "some key")
 	}

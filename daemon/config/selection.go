@@ -90,7 +90,7 @@ func (def *definition) readRequest(s *drivers.Selection) bool {
 var (
 	templateFault   = regexp.MustCompile(`(?s)^template: query:(\d+): (.*)`)
 	unknownFunction = regexp.MustCompile(`^function "(.*)" not defined`)
-	variableNames   = []string{"cursor_value", "window_start", "window_end", "first_run", "page_cursor", "page_limit", "page_offset", "param"}
+	variableNames   = []string{"cursor_value", "window_start", "window_end", "first_run", "page_cursor", "page_limit", "page_offset", "param", "parent"}
 )
 
 // readTemplate notes the variables that text uses. It returns nil after a fault.
@@ -105,6 +105,7 @@ func (def *definition) readTemplate(s *drivers.Selection, key, text string) *dri
 		return nil
 	}
 	s.Placed |= template.Uses()
+	def.parentColumns = append(def.parentColumns, template.Parents()...)
 	for _, name := range template.Params() {
 		if _, set := def.keys.Params[name]; !set && (def.keys.Params != nil || !def.has("params")) {
 			def.lacksParam = true

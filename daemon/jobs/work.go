@@ -157,6 +157,9 @@ func (p *Process) logSuccess(ctx context.Context, a *attempt, outcomes []refresh
 		if outcome.Filled != 0 {
 			counts = append(counts, "filled", outcome.Filled)
 		}
+		if outcome.NotFound != 0 {
+			counts = append(counts, "parents_not_found", outcome.NotFound)
+		}
 		p.logFor(a, outcome).Log(ctx, level, "job succeeded", append(counts, "duration", outcome.Duration.Round(time.Millisecond))...)
 	}
 }

@@ -128,6 +128,8 @@ type Batch struct {
 
 	RowsRechecked int64 `json:"rows_rechecked"`
 	RowsFilled    int64 `json:"rows_filled"`
+
+	ParentsNotFound int64 `json:"parents_not_found"`
 }
 
 // Duration is how long the batch took, or has taken so far.
@@ -140,7 +142,7 @@ func (b Batch) Duration() time.Duration {
 
 const selectBatches = `select id, dataset, status, kind, trigger, strategy, target, started_at, finished_at,
 	rows_read, rows_inserted, rows_updated, rows_deleted, rows_rejected, rows_mended,
-	cursor_from, cursor_to, error, job_id, used_by, used_at, undo_until, rows_rechecked, rows_filled from rowmill.batches `
+	cursor_from, cursor_to, error, job_id, used_by, used_at, undo_until, rows_rechecked, rows_filled, parents_not_found from rowmill.batches `
 
 // Batches lists a dataset's latest batches, newest first.
 func Batches(ctx context.Context, pool *pgxpool.Pool, dataset string, limit int) ([]Batch, error) {

@@ -28,6 +28,8 @@ type page struct {
 	reply *client.Reply
 	// body is missing if the status is 204.
 	body rawjson.Value
+	// number counts the pages of a read, from 1.
+	number int
 	// records counts those that the page added.
 	records int64
 	// listed says that the API sent records, even if the program dropped them all.

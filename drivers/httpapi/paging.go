@@ -29,9 +29,18 @@ type requestWalk struct {
 	counted bool
 	// counter counts the API's own records, where the selector goes on to filter or multiply them.
 	counter *program
+	// start is the number or offset of the first page.
+	start int64
+	walkState
+}
+
+// walkState is how far a requestWalk has come.
+type walkState struct {
 	// position is the number or offset last asked for.
 	position int64
 	first    *client.Request
+	// pages counts those that were taken.
+	pages int
 	// previous is the digest of the previous page's records.
 	previous uint64
 	// promised says that the previous page led to this one, or said that there was more.
@@ -39,21 +48,22 @@ type requestWalk struct {
 }
 
 func planRequest(c *client.Client, query drivers.Query) (Walk, error) {
+	return newRequestWalk(c, query)
+}
+
+func newRequestWalk(c *client.Client, query drivers.Query) (*requestWalk, error) {
 	if query.Request == nil {
 		return nil, Misuse("request", `an HTTP source is read with a request, such as request = { path = "/invoices" }, not with a query or table`)
 	}
 	w := &requestWalk{paging: query.Paging, renderer: renderer{
 		client: c, request: *query.Request, lowest: lowest(query.Selection), templates: map[string]*drivers.Template{},
-		bindings: drivers.Bindings{
-			Vars: query.Vars, Params: query.Params,
-			PageCursor: drivers.TextValue(""), PageLimit: drivers.IntValue(int64(query.PageSize)), PageOffset: drivers.IntValue(0),
-		},
+		bindings: drivers.Bindings{Vars: query.Vars, Params: query.Params, PageLimit: drivers.IntValue(int64(query.PageSize))},
 	}}
 	var errs [4]error
 	w.selector, errs[0] = compile("records", query.Records, jq.CompileFlat)
-	w.nextURL, errs[1] = compile("paging.next_url", w.paging.NextURL, jq.Compile)
-	w.token, errs[2] = compile("paging.token", w.paging.Token, jq.Compile)
-	w.more, errs[3] = compile("paging.more", w.paging.More, jq.Compile)
+	w.nextURL, errs[1] = compile("paging.next_url", w.paging.NextURL, compilePaging)
+	w.token, errs[2] = compile("paging.token", w.paging.Token, compilePaging)
+	w.more, errs[3] = compile("paging.more", w.paging.More, compilePaging)
 	if err := cmp.Or(errs[:]...); err != nil {
 		return nil, err
 	}
@@ -66,18 +76,18 @@ func planRequest(c *client.Client, query drivers.Query) (Walk, error) {
 	w.request.Query = map[string]string{}
 	maps.Copy(w.request.Query, query.Request.Query)
 	if w.paging.Page != "" {
-		w.position = 1
+		w.start = 1
 	}
 	if parameter := cmp.Or(w.paging.Page, w.paging.Offset); parameter != "" {
 		var err error
 		if start, given := w.request.Query[parameter]; given && !strings.Contains(start, "page_offset") {
-			if w.position, err = strconv.ParseInt(start, 10, 64); err != nil {
+			if w.start, err = strconv.ParseInt(start, 10, 64); err != nil {
 				return nil, Misuse("request.query."+parameter, "is where paging starts, so it must be a whole number")
 			}
 		}
 	}
-	var err error
-	if w.first, err = w.atPosition(); err != nil {
+	err := w.restart(nil)
+	if err != nil {
 		return nil, err
 	}
 	w.counted = w.paging.Page != "" || w.paging.Offset != "" || w.uses.Has(drivers.PageOffset)
@@ -113,6 +123,17 @@ func (w *requestWalk) check(selection drivers.Selection) error {
 	return nil
 }
 
+// restart goes back to the first page, for a parent with these values.
+func (w *requestWalk) restart(parent map[string]drivers.Value) (err error) {
+	w.walkState = walkState{position: w.start}
+	w.bindings.Parent, w.bindings.PageCursor = parent, drivers.TextValue("")
+	if err := w.checkParent(); err != nil {
+		return err
+	}
+	w.first, err = w.atPosition()
+	return err
+}
+
 func (w *requestWalk) First() (*client.Request, error) { return w.first, nil }
 
 func (w *requestWalk) atPosition() (*client.Request, error) {
@@ -132,11 +153,17 @@ func (w *requestWalk) Take(ctx context.Context, reply *client.Reply, records *Re
 	if err != nil || w.paging.FirstOnly {
 		return nil, err
 	}
-	// A plain path that yields nothing may be mistyped; a longer program has made up its mind.
+	w.pages++
+	page.number = w.pages
 	lead := cmp.Or(w.token, w.nextURL)
-	claimed := (lead == nil || lead.isPlainPath()) && page.claimsMore()
+	if lead == nil && !w.counted && !w.paging.LinkHeader && nextLink(reply.Header) != "" {
+		return nil, errors.New("the reply has a Link header that leads to a next page, but the dataset has no paging; " +
+			"set paging = { link_header = true }, or paging = { first_only = true } if one page is all you want")
+	}
+	// A name that yields nothing may be mistyped; a longer program has made up its mind.
+	claimed := (lead == nil || lead.onlyLooksUp()) && page.claimsMore()
 	if w.more != nil && !noContent {
-		answer, err := w.more.ask(ctx, page.body)
+		answer, err := w.more.ask(ctx, page)
 		if err != nil || answer == false {
 			return nil, err
 		}
@@ -158,14 +185,14 @@ func (w *requestWalk) next(ctx context.Context, page *page, digest uint64) (*cli
 	case w.counted:
 		return w.nextCounted(ctx, page, digest)
 	case w.token != nil:
-		token, err := w.token.ask(ctx, page.body)
+		token, err := w.token.ask(ctx, page)
 		if err != nil || token == nil || token == false || token == "" {
 			return nil, err
 		}
 		w.bindings.PageCursor = tokenValue(token)
 		return w.render()
 	case w.nextURL != nil:
-		answer, err := w.nextURL.ask(ctx, page.body)
+		answer, err := w.nextURL.ask(ctx, page)
 		link, isText := answer.(string)
 		if err == nil && !isText && answer != nil && answer != false {
 			err = &programError{w.nextURL, fmt.Errorf("yields %s, not a URL", gojq.TypeOf(answer))}
@@ -189,7 +216,7 @@ func (w *requestWalk) nextCounted(ctx context.Context, page *page, digest uint64
 	}
 	w.previous = digest
 	if w.counter != nil {
-		answer, err := w.counter.ask(ctx, page.body)
+		answer, err := w.counter.ask(ctx, page)
 		if err != nil {
 			return nil, err
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"regexp"
 	"strings"
 
@@ -18,6 +19,8 @@ var (
 	firstList = regexp.MustCompile(`^[\s(]*(\.(?:[\w.]|"[^"]*"|\[[^\]]+\])*)\[\]`)
 	// firstMember finds the member that a program starts by reading.
 	firstMember = regexp.MustCompile(`^(?:if\s|[\s(])*\.(\w+)`)
+	// oneHeader matches a program that only reads a header.
+	oneHeader = regexp.MustCompile(`^\$headers(\.\w+|\."[^"]*"|\.?\["[^"]*"\])$`)
 	// errorCall finds where a program raises an error of its own.
 	errorCall = regexp.MustCompile(`\berror\(`)
 )
@@ -29,6 +32,9 @@ type program struct {
 	// private keeps what the program raises out of errors, since that may be a skipped or masked value.
 	private bool
 }
+
+// compilePaging compiles a program that is asked about a page.
+func compilePaging(text string) (*jq.Program, error) { return jq.Compile(text, "$headers", "$page") }
 
 // compile returns nil for no text.
 func compile(key, text string, compiler func(string) (*jq.Program, error)) (*program, error) {
@@ -49,6 +55,9 @@ func (p *program) isPlainPath() bool {
 	return plain
 }
 
+// onlyLooksUp reports whether the program yields one member or header, with no judgement of its own.
+func (p *program) onlyLooksUp() bool { return p.isPlainPath() || oneHeader.MatchString(p.text) }
+
 // startsByReading reports whether the program first reads that member of a reply, which is then the program's to judge.
 func (p *program) startsByReading(name string) bool {
 	if p == nil {
@@ -68,11 +77,11 @@ func (p *program) counter() (*program, error) {
 		return nil, Misuse(p.key, `paging by page or offset counts the API's own records, so the program must start with their list, as in ".data[] | select(.paid)"`)
 	}
 	list := cmp.Or(strings.TrimSuffix(match[1], "."), ".")
-	return compile(p.key, list+" // [] | length", jq.Compile)
+	return compile(p.key, list+" // [] | length", compilePaging)
 }
 
-func (p *program) run(ctx context.Context, reply rawjson.Value, each func(any) error, notice func(jq.NonArray)) (jq.Lists, error) {
-	lists, err := p.Run(ctx, reply, each, notice)
+func (p *program) run(ctx context.Context, reply rawjson.Value, each func(any) error, notice func(jq.NonArray), values ...any) (jq.Lists, error) {
+	lists, err := p.Run(ctx, reply, each, notice, values...)
 	if _, raised := errors.AsType[jq.Error](err); raised {
 		if _, aboutForm := errors.AsType[jq.NotListError](err); p.private && !aboutForm {
 			err = errors.New("fails with " + drivers.NotShown)
@@ -83,17 +92,37 @@ func (p *program) run(ctx context.Context, reply rawjson.Value, each func(any) e
 }
 
 // ask returns the one value that a paging program yields, or nil if it yields none.
-func (p *program) ask(ctx context.Context, reply rawjson.Value) (answer any, err error) {
+func (p *program) ask(ctx context.Context, page *page) (answer any, err error) {
 	answers := 0
-	_, err = p.run(ctx, reply, func(output any) error {
+	_, err = p.run(ctx, page.body, func(output any) error {
 		answers++
 		if answers > 1 {
 			return &programError{p, errors.New("yields more than one value")}
 		}
 		answer = output
 		return nil
-	}, nil)
+	}, nil, p.headers(page.reply.Header), page.number)
 	return answer, err
+}
+
+// headers is the value of $headers. A header's name has no letter case, so each
+// is there in lower case, and also as the program spells it.
+func (p *program) headers(header http.Header) map[string]any {
+	if !strings.Contains(p.text, "$headers") {
+		return nil
+	}
+	names := fieldWord.FindAllString(p.text, -1)
+	for name := range header {
+		names = append(names, strings.ToLower(name))
+	}
+	headers := map[string]any{}
+	for _, name := range names {
+		name = strings.Trim(name, `"`)
+		if values := header.Values(name); values != nil {
+			headers[name] = strings.Join(values, ", ")
+		}
+	}
+	return headers
 }
 
 // programError is a jq program's failure on a reply.

@@ -11,6 +11,7 @@ import (
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/drivers/document"
 	"github.com/rowmill/rowmill/drivers/httpapi/client"
+	"github.com/rowmill/rowmill/drivers/pgcopy"
 )
 
 const (
@@ -30,38 +31,90 @@ type Walk interface {
 
 // read fetches every page, since no column's type is certain before the last.
 func (s *source) read(ctx context.Context, query drivers.Query) (drivers.Rows, error) {
-	walk, request, cursor, err := s.start(query)
+	if query.Placed.Has(drivers.ParentValue) {
+		return nil, Misuse("request", "uses {{parent}}, and so can only be sent for a parent")
+	}
+	walk, first, cursor, err := s.start(query)
 	if err != nil {
 		return nil, err
 	}
-	records := &Records{Spool: document.NewSpool(), secrets: s.client.Secrets, known: query.Known, private: query.HasPrivateValues()}
+	records := s.newRecords(query)
 	defer records.Discard()
-	progress := progress{maxPages: cmp.Or(query.Paging.MaxPages, defaultMaxPages), seen: map[[2]uint64]bool{}}
-	var body bytes.Buffer
-	var path string
-	for page := 1; request != nil && (query.Limit == 0 || records.Len() < query.Limit); page++ {
-		asked, before := request, records.Len()
-		// A request after the first may be made of a record's values, which its path or its refusal would show.
-		if asked.Private = records.private && page > 1; !asked.Private {
-			path = asked.URL.EscapedPath()
-		}
-		records.digest.Reset()
-		reply, err := s.client.Do(ctx, asked, &body)
-		if err == nil {
-			request, err = walk.Take(ctx, reply, records)
-		}
-		if err == nil && request != nil {
-			err = progress.check(page, asked, records.Len() == before, records.digest.Sum64())
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s %s, page %d: %w", asked.Method, cmp.Or(path, "/"), page, err)
-		}
+	pager := pager{client: s.client, query: query, walk: walk, records: records}
+	if err := pager.fetch(ctx, first, nil); err != nil {
+		return nil, err
 	}
 	rows, err := records.Rows(query.Known, cursor.key(query.Key))
 	if err != nil {
 		return nil, err
 	}
 	return document.WithContext(ctx, rows), nil
+}
+
+// pager sends a walk's requests, one at a time. Several pagers may add to the same Records.
+type pager struct {
+	client  *client.Client
+	query   drivers.Query
+	walk    Walk
+	records *Records
+	body    bytes.Buffer
+}
+
+// pageError is the failure of one page.
+type pageError struct {
+	method, path string
+	number       int
+	cause        error
+}
+
+func (e *pageError) Error() string {
+	return fmt.Sprintf("%s %s, page %d: %v", e.method, cmp.Or(e.path, "/"), e.number, e.cause)
+}
+
+func (e *pageError) Unwrap() error { return e.cause }
+
+// fetch adds the records of a request's page, and of those that follow. parent is nil unless they are a parent's children.
+func (p *pager) fetch(ctx context.Context, request *client.Request, parent pgcopy.Row) error {
+	progress := progress{maxPages: cmp.Or(p.query.Paging.MaxPages, defaultMaxPages), seen: map[[2]uint64]bool{}}
+	var path string
+	for page := 1; request != nil && !p.records.reached(p.query.Limit); page++ {
+		// A request after the first may be made of a record's values, which its path or its refusal would show.
+		if request.Private = p.records.private && page > 1; !request.Private {
+			path = request.URL.EscapedPath()
+		}
+		taken, err := p.fetchPage(ctx, request, parent)
+		if err == nil && taken.next != nil {
+			err = progress.check(page, request, taken.empty, taken.digest)
+		}
+		if err != nil {
+			return &pageError{request.Method, path, page, err}
+		}
+		request = taken.next
+	}
+	return nil
+}
+
+// takenPage is what came of one request.
+type takenPage struct {
+	// next is nil after the last page.
+	next   *client.Request
+	empty  bool
+	digest uint64
+}
+
+func (p *pager) fetchPage(ctx context.Context, request *client.Request, parent pgcopy.Row) (takenPage, error) {
+	reply, err := p.client.Do(ctx, request, &p.body)
+	if err != nil {
+		return takenPage{}, err
+	}
+	records := p.records
+	records.mu.Lock()
+	defer records.mu.Unlock()
+	records.parent = parent
+	records.digest.Reset()
+	before := records.Len()
+	next, err := p.walk.Take(ctx, reply, records)
+	return takenPage{next, records.Len() == before, records.digest.Sum64()}, err
 }
 
 // progress stops paging that would never end.

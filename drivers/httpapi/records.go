@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"io"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/rowmill/rowmill/drivers/document"
 	"github.com/rowmill/rowmill/drivers/httpapi/client"
 	"github.com/rowmill/rowmill/drivers/httpapi/rawjson"
+	"github.com/rowmill/rowmill/drivers/pgcopy"
 )
 
 // Records are the records of one read.
@@ -23,11 +25,29 @@ type Records struct {
 	known []drivers.Column
 	// private says that the dataset skips or masks columns. A program may rename any field, so no part of a reply is then quoted.
 	private bool
+	// parentColumns are those that each record gets from its parent.
+	parentColumns []drivers.Column
+
+	// mu is held while a page is taken. It guards the Spool, and all that follows.
+	mu sync.Mutex
+	// parent has the values of parentColumns for the page at hand.
+	parent pgcopy.Row
 	// digest covers the records of the page at hand.
 	digest  maphash.Hash
 	input   bytes.Buffer
 	decoder jsontext.Decoder
 	name    []byte
+}
+
+func (s *source) newRecords(query drivers.Query) *Records {
+	return &Records{Spool: document.NewSpool(), secrets: s.client.Secrets, known: query.Known, private: query.HasPrivateValues()}
+}
+
+// reached reports whether there are as many records as a query's Limit asks for.
+func (r *Records) reached(limit int64) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return limit > 0 && r.Len() >= limit
 }
 
 // Add adds a JSON object's members to the record under way, and ends it. It
@@ -57,6 +77,9 @@ func (r *Records) add(decoder *jsontext.Decoder, skip func(name []byte) bool) er
 	for decoder.PeekKind() != '}' {
 		name, err := r.readName(decoder)
 		if err != nil {
+			return err
+		}
+		if err := r.checkName(name); err != nil {
 			return err
 		}
 		var field *document.Field

@@ -101,17 +101,25 @@ func escapeInPath(text string) (string, error) {
 // Escape percent-encodes text for any place in a URL.
 func Escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
 
+// template parses one string of the request, once.
+func (r *renderer) template(source string) (*drivers.Template, error) {
+	if template, ok := r.templates[source]; ok {
+		return template, nil
+	}
+	template, err := drivers.ParseTemplate(source)
+	if err == nil {
+		r.templates[source], r.uses = template, r.uses|template.Uses()
+	}
+	return template, err
+}
+
 // text renders the value of a named parameter, header or member. Where a cursor
 // that does not exist yet stands among other text, the lowest value takes its
 // place: leaving the whole out would drop the rest of a filter too.
 func (r *renderer) text(name, source string, escape func(string) (string, error)) (rendered, error) {
-	template, ok := r.templates[source]
-	if !ok {
-		var err error
-		if template, err = drivers.ParseTemplate(source); err != nil {
-			return rendered{}, err
-		}
-		r.templates[source], r.uses = template, r.uses|template.Uses()
+	template, err := r.template(source)
+	if err != nil {
+		return rendered{}, err
 	}
 	var (
 		bound   []drivers.Value
@@ -133,7 +141,9 @@ func (r *renderer) text(name, source string, escape func(string) (string, error)
 	if template.Uses() == 0 {
 		r.client.Secrets.AddNamed(name, text)
 	}
-	out := rendered{text: text, absent: text == "" && template.Uses() != 0}
+	// A parent's empty value is sent, since a request without it might ask for every parent's children.
+	sendsParent := template.Uses().Has(drivers.ParentValue) && len(bound) > 0
+	out := rendered{text: text, absent: text == "" && template.Uses() != 0 && !sendsParent}
 	if len(bound) == 1 && bound[0].Text == text {
 		out.sole = bound[0]
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/rowmill/rowmill/drivers/pgcopy"
 	"github.com/rowmill/rowmill/refresh/cursor"
 	"github.com/rowmill/rowmill/refresh/kept"
+	"github.com/rowmill/rowmill/refresh/parents"
 	"github.com/rowmill/rowmill/refresh/privacy"
 	"github.com/rowmill/rowmill/refresh/rows"
 	"github.com/rowmill/rowmill/refresh/spec"
@@ -62,6 +63,8 @@ type Input struct {
 	Begun, Filled bool
 	// OwnRows returns the rows of the table that the dataset answers for.
 	OwnRows func(context.Context) (table.Scope, error)
+	// ParentRows shows visit the rows of the dataset's parent. They can be read only during the call.
+	ParentRows func(ctx context.Context, visit func(parents.Rows) error) error
 	// LastEmptied returns the cursor from which the last refresh that did not continue another one read, or "".
 	LastEmptied func(context.Context) (string, error)
 
@@ -163,6 +166,8 @@ type Advance struct {
 	Position Position
 	// Rechecked is how many rows the source sent that had been read before.
 	Rechecked int64
+	// NotFound is how many parents the source did not find.
+	NotFound int64
 	// More says that max_rows cut the batch short, and Behind that max_window did.
 	More, Behind bool
 	// Rereads says that rows which were read before, and are not in the table, may now be read again.

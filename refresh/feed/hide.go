@@ -6,7 +6,7 @@ import (
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
-// Feeds ask their source through these two methods, so no masked or skipped value gets past them.
+// Feeds ask their source through these methods, so no masked or skipped value gets past them.
 
 func (in Input) privacy() privacy.Policy {
 	return privacy.Policy{Dataset: in.Dataset, Known: in.Columns, Record: in.Privacy}
@@ -28,9 +28,12 @@ func (in Input) describe(query drivers.Query) (drivers.Shape, error) {
 }
 
 // read starts one of the dataset's queries.
-func (in Input) read(query drivers.Query) (rows.Result, error) {
+func (in Input) read(query drivers.Query) (rows.Result, error) { return in.readWith(query, plainRead) }
+
+// readWith is read, through another of the driver's methods.
+func (in Input) readWith(query drivers.Query, start starter) (rows.Result, error) {
 	policy := in.privacy()
-	result, err := in.Session.read(policy.Restrict(query))
+	result, err := in.Session.read(policy.Restrict(query), start)
 	if err != nil || !policy.HidesAny() {
 		return result, err
 	}

@@ -102,8 +102,15 @@ func (s *Session) describe(query drivers.Query) (shape drivers.Shape, err error)
 	return shape, err
 }
 
+// starter is a way to have a driver start a query.
+type starter func(context.Context, drivers.Session, drivers.Query) (drivers.Rows, error)
+
+func plainRead(ctx context.Context, session drivers.Session, query drivers.Query) (drivers.Rows, error) {
+	return session.Read(ctx, query)
+}
+
 // read starts a query, and ends the one before it.
-func (s *Session) read(query drivers.Query) (rows.Result, error) {
+func (s *Session) read(query drivers.Query, start starter) (rows.Result, error) {
 	if err := s.connect(); err != nil {
 		return rows.Result{}, err
 	}
@@ -114,7 +121,7 @@ func (s *Session) read(query drivers.Query) (rows.Result, error) {
 				return err
 			}
 		}
-		open, err := s.session.Read(s.ctx, query)
+		open, err := start(s.ctx, s.session, query)
 		if err == nil {
 			s.open = open
 		}

@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -13,7 +14,7 @@ import (
 func (l *Layout) findKeys(in Input) []error {
 	constants := table.ConstantNames(in.Dataset.Constants)
 	faults := []error{l.findPrimaryKey(in, constants)}
-	faults = append(faults, l.findAmong(in))
+	faults = append(faults, cmp.Or(l.checkCopies(in), l.findAmong(in)))
 	if in.KeysOnly {
 		if key, inTable := l.names.KeyInTable(in.Table); inTable && in.Partial {
 			l.Key = key.Name

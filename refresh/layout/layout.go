@@ -36,6 +36,8 @@ type Rules struct {
 	KeyIsCursor, KeyIsRange bool
 	// Named says that the rows are kept ones, whose columns have their warehouse names. Transformed says that they have been through the transform too.
 	Named, Transformed bool
+	// Copies are the source's columns that a transform must pass on unchanged.
+	Copies []string
 }
 
 // Input is what a layout is made from.

@@ -31,6 +31,8 @@ type Counts struct {
 	Rechecked int64
 	// Filled are the rows of earlier batches that were given their value in a new column.
 	Filled int64
+	// NotFound are the parents that the source did not find, and whose children therefore stay as they were.
+	NotFound int64
 }
 
 // Changed is the number of rows of the table that were written or removed.
@@ -113,6 +115,7 @@ func QueueEnding(statements *pgx.Batch, e Ending) {
 	statements.Queue(`update rowmill.batch b set status = $2, error = nullif($3, ''), finished_at = coalesce(finished_at, clock_timestamp()),
 			replayed_at = case when status in ('held', 'reverted') then clock_timestamp() end,
 			rows_read = $4, rows_inserted = $5, rows_updated = $6, rows_deleted = $7, rows_rejected = $8, rows_mended = $9, rows_rechecked = $16, rows_filled = $17,
+			parents_not_found = $18,
 			cursor_to = case when status in ('held', 'reverted') then cursor_to else $10 end,
 			continues = $11, together = coalesce(together, nullif($12::bigint, 0)), undo = $13, overwrote = $14,
 			undo_until = case when $13::jsonb is not null then clock_timestamp() + $15 end,
@@ -120,7 +123,7 @@ func QueueEnding(statements *pgx.Batch, e Ending) {
 			kept_before = case when $13::jsonb is not null then `+keptSoFarSQL+` else 0 end
 		where id = $1`,
 		e.ID, e.Status, e.Error, e.Read, e.Inserted, e.Updated, e.Deleted, e.Rejected, e.Mended,
-		e.Cursor, e.Continues, e.Together, e.Undo, e.Overwrote, e.UndoMaxAge, e.Rechecked, e.Filled)
+		e.Cursor, e.Continues, e.Together, e.Undo, e.Overwrote, e.UndoMaxAge, e.Rechecked, e.Filled, e.NotFound)
 	QueueNotice(statements, e.ID)
 }
 

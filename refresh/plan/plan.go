@@ -54,6 +54,8 @@ type Plan struct {
 
 	Feed  feed.Feed
 	Watch feed.Watch
+	// Parent names the dataset whose table the feed goes by, if there is one.
+	Parent string
 	// Fill reads all the rows, for their values in a new column. It is nil if the batch is not to do that.
 	Fill feed.Feed
 	// FillsAtAnyCost says that it does so even if the source bills for it, or an earlier try was in vain.
@@ -229,6 +231,9 @@ func forRequest(d *spec.Dataset, request Request) (Plan, error) {
 		return Plan{}, fmt.Errorf("there is no kind of batch %q", kind)
 	}
 	p.Feed = feeds[mode]
+	if whole, ok := p.Feed.(feed.Whole); ok && d.ForEach != nil {
+		return p.forEachParent(whole, kind), nil
+	}
 	return p, nil
 }
 
@@ -255,6 +260,8 @@ const windowVariables = drivers.WindowStart | drivers.WindowEnd
 
 func modeOf(d *spec.Dataset, traits strategy.Traits) spec.Mode {
 	switch {
+	case d.ForEach != nil:
+		return spec.ModeNone
 	case traits.Mirrors && d.Restate > 0 && d.Key != "":
 		return spec.ModeRestate
 	case traits.ReadsAll:
@@ -279,7 +286,7 @@ func (p Plan) Replaying(record *undo.Record, input *kept.Input, transformed bool
 	if among := record.Among; among != nil {
 		rows.Range.Among = &feed.Among{Values: input.Listed.Result(), Except: among.Except, Disjoint: among.Disjoint}
 	}
-	p.Feed, p.Watch = rows, feed.WatchNone
+	p.Feed, p.Watch, p.Parent = rows, feed.WatchNone, ""
 	p.Layout.Named, p.Layout.Transformed = true, transformed
 	p.Fill, p.SeesAll, p.ComparesAll, p.Readmits = nil, false, false, false
 	p.Restarts, p.ReadsAll, p.Protects, p.MayHold, p.Supersedes = false, false, false, false, false

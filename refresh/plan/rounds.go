@@ -53,9 +53,10 @@ func Rounds(datasets []*spec.Dataset, request Request) ([][]Plan, error) {
 
 // feelsOthersChange reports whether a dataset that has just been refreshed has more to do when other tables of its group change.
 // A transform that makes its whole table anew may read them. A table with a cursor may lose rows to a cascade, which no later refresh would notice.
+// Children go with their parent.
 func feelsOthersChange(refresh Plan) bool {
 	isMadeAnew := refresh.Dataset.Transform != "" && refresh.ReadsAll && !refresh.Traits.OnlyAdds
-	return isMadeAnew || refresh.HasCursor && !refresh.Traits.Transient
+	return isMadeAnew || refresh.Parent != "" && !refresh.Traits.OnlyAdds || refresh.HasCursor && !refresh.Traits.Transient
 }
 
 // readsNothingNew reports whether a kind of batch leaves out the rows that a refresh would load. In a group it follows a

@@ -29,7 +29,7 @@ func (p Plan) Rules() []Rule {
 		pagesByKeys = d.PageSize > 0 && len(d.PageBy) == 0
 		under       = "has no effect with strategy = " + strconv.Quote(string(d.Strategy))
 	)
-	return []Rule{
+	return append(p.childRules(), []Rule{
 		{"restate", traits.Mirrors, `needs strategy = "replace"`},
 		{"restate", d.Key != "", `needs a "key": the time column that says which rows are in the range`},
 		{"deletes", traits.PicksLatest, `needs strategy = "upsert" or "history"`},
@@ -49,7 +49,7 @@ func (p Plan) Rules() []Rule {
 		{"settle_lag", windowed, "needs a time window: use {{window_start}} and {{window_end}}"},
 		{"max_window", !traits.Mirrors, under},
 		{"max_window", windowed, "needs a time window: use {{window_start}} and {{window_end}}"},
-	}
+	}...)
 }
 
 // Faults lists what would make the plan silently do the wrong thing. selection is the key that says what is read, such as "query".
@@ -57,6 +57,9 @@ func (p Plan) Faults(selection string) (faults []*drivers.SettingError) {
 	d, traits := p.Dataset, p.Traits
 	fail := func(key, format string, args ...any) {
 		faults = append(faults, &drivers.SettingError{Key: key, Err: fmt.Errorf(format, args...)})
+	}
+	if fault := p.childFault(selection); fault != nil {
+		return []*drivers.SettingError{fault}
 	}
 	usesCursor, usesWindow := d.Placed.Has(drivers.CursorValue), d.Placed.Has(windowVariables)
 	switch {

@@ -14,6 +14,8 @@ type Dataset struct {
 	// Source is the source's name.
 	Source string
 	drivers.Selection
+	// ForEach is nil unless the request is sent for each row of another dataset.
+	ForEach  *ForEach
 	Strategy Strategy
 	Into     TableName
 	// Constants are added as columns, in this order, and bound the rows that the dataset touches.

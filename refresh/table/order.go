@@ -13,6 +13,8 @@ type Removals struct {
 	unfinished []*Writer
 	written    map[*Writer]bool
 	waiting    map[*Writer][]func() error
+	// rehearses has the deletes only mark their rows.
+	rehearses bool
 }
 
 // Coordinate readies the writers of one commit, which are to write parents first. The caller
@@ -50,6 +52,7 @@ func (r *Removals) Written(w *Writer) error {
 		if next < 0 {
 			next = len(r.unfinished) - 1 // The foreign keys form a cycle.
 		}
+		r.unfinished[next].onlyMarks = r.rehearses
 		for _, remove := range slices.Backward(r.waiting[r.unfinished[next]]) {
 			if err := remove(); err != nil {
 				return err

@@ -38,6 +38,8 @@ type Writer struct {
 	CascadedTo string
 	// overwrote are the batches that wrote the displaced rows.
 	overwrote map[int64]bool
+	// onlyMarks is set for the postponed deletes of a rehearsal.
+	onlyMarks bool
 }
 
 // Overwrote lists the batches whose rows were displaced. It is nil if they are not known or are very many.
@@ -168,6 +170,9 @@ func (w *Writer) countDeleted(n, want int64, err error) error {
 // remove keeps and deletes the rows that a from clause gives as t. RETURNING would
 // do both at once, but Postgres writes all that it returns to disk before it sends any.
 func (w *Writer) remove(ctx context.Context, s *statement, from string) (int64, error) {
+	if w.onlyMarks {
+		return w.markRemoved(ctx, s, from)
+	}
 	if err := w.noteCascade(ctx, s, from); err != nil {
 		return 0, err
 	}

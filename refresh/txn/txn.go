@@ -40,6 +40,15 @@ func Discard(ctx context.Context, conn *pgx.Conn, work func() error) error {
 	return work()
 }
 
+// Read runs work that only reads, in the transaction that the connection is in, or else in one of its own.
+func Read(ctx context.Context, conn *pgx.Conn, work func() error) error {
+	const idle = 'I'
+	if conn.PgConn().TxStatus() != idle {
+		return work()
+	}
+	return Discard(ctx, conn, work)
+}
+
 func rollBack(ctx context.Context, tx pgx.Tx) {
 	ctx, cancel := Afterwards(ctx)
 	defer cancel()

@@ -135,6 +135,9 @@ func SetHeader(header http.Header, name, value string) error {
 // Close frees idle connections.
 func (c *Client) Close() { c.transport.CloseIdleConnections() }
 
+// MaxConnections is the most connections that the client opens, or 0 if there is no limit.
+func (c *Client) MaxConnections() int { return c.transport.MaxConnsPerHost }
+
 // Header is the value that the source's settings give to a header.
 func (c *Client) Header(name string) string { return c.header.Get(name) }
 

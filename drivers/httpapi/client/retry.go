@@ -38,6 +38,11 @@ type Fault struct {
 	StartOver bool
 }
 
+// NotFoundError is the API's answer 404 to a request.
+type NotFoundError struct{ error }
+
+func (e NotFoundError) Unwrap() error { return e.error }
+
 // Do sends a request until it has a whole reply that reports no fault, or
 // gives up. The reply's Body lies in the buffer. Errors have yet to pass Secrets.Hide.
 func (c *Client) Do(ctx context.Context, request *Request, body *bytes.Buffer) (*Reply, error) {
@@ -58,6 +63,9 @@ func (c *Client) Do(ctx context.Context, request *Request, body *bytes.Buffer) (
 			drivers.Pulse(ctx)
 			if fault, err = c.judge(reply, request.Private); err == nil {
 				return reply, nil
+			}
+			if fault.Status == http.StatusNotFound && !fault.StartOver {
+				return nil, NotFoundError{err}
 			}
 		}
 

@@ -22,14 +22,16 @@ type Program struct {
 	run    run
 }
 
-// Compile compiles a program.
-func Compile(text string) (*Program, error) { return compile(text, false) }
+// Compile compiles a program that may use these variables, such as "$page".
+func Compile(text string, variables ...string) (*Program, error) {
+	return compile(text, false, variables)
+}
 
 // CompileFlat compiles a program whose caller takes an array and its elements
 // alike. Where the program ends by building an array, it may yield the elements instead.
-func CompileFlat(text string) (*Program, error) { return compile(text, true) }
+func CompileFlat(text string) (*Program, error) { return compile(text, true, nil) }
 
-func compile(text string, flat bool) (*Program, error) {
+func compile(text string, flat bool, variables []string) (*Program, error) {
 	query, err := gojq.Parse(text)
 	if err != nil {
 		return nil, err
@@ -50,7 +52,7 @@ func compile(text string, flat bool) (*Program, error) {
 		read := func(any, []any) gojq.Iter { return p.run.read(&rewriter.reads[i]) }
 		functions = append(functions, gojq.WithIterFunction(readName(i), 0, 0, read))
 	}
-	p.code, err = gojq.Compile(query, functions...)
+	p.code, err = gojq.Compile(query, append(functions, gojq.WithVariables(variables))...)
 	return p, err
 }
 
@@ -78,10 +80,11 @@ func (e Error) Unwrap() error { return e.error }
 
 // Run calls each with every output. It stops at the first error, which is an Error unless each returned it.
 // It calls notice, unless nil, wherever the program goes through something other than an array.
-func (p *Program) Run(ctx context.Context, reply rawjson.Value, each func(output any) error, notice func(NonArray)) (Lists, error) {
+// The values are those of the variables that it was compiled with.
+func (p *Program) Run(ctx context.Context, reply rawjson.Value, each func(output any) error, notice func(NonArray), values ...any) (Lists, error) {
 	p.run = run{reply: reply, notice: notice, called: map[*read]bool{}, kept: map[*read][]any{}}
 	defer func() { p.run = run{} }()
-	for outputs := p.code.RunWithContext(ctx, nil); ; {
+	for outputs := p.code.RunWithContext(ctx, nil, values...); ; {
 		output, ok := outputs.Next()
 		if !ok {
 			return p.run.lists, nil

@@ -1,0 +1,108 @@
+package feed
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/pgcopy"
+	"github.com/rowmill/rowmill/refresh/parents"
+	"github.com/rowmill/rowmill/refresh/rows"
+	"github.com/rowmill/rowmill/refresh/spec"
+)
+
+// Children sends a dataset's request for each row of its parent's table. It has no cursor.
+type Children struct {
+	// Whole says what the rows mean, for the parents that are asked for.
+	Whole
+	// OnlyChanged asks only for the parents that were written since they were last asked for.
+	OnlyChanged bool
+}
+
+// Read implements Feed.
+func (f Children) Read(ctx context.Context, in Input) (Reading, error) {
+	list := parents.NewList(in.Dataset, f.OnlyChanged && in.Begun, in.Scratch)
+	if err := in.ParentRows(ctx, func(from parents.Rows) error { return list.Fill(ctx, from) }); err != nil {
+		return Reading{}, err
+	}
+	asking := &asking{list: list, conn: in.Conn, policy: in.Dataset.OnBadValue, answered: in.Scratch.Spool(), missed: in.Scratch.Spool()}
+	result, err := in.readWith(newQuery(in, f.FirstRun || !in.Begun), asking.start)
+	if err != nil {
+		return Reading{}, err
+	}
+	part := Part{Meaning: f.Meaning, Complete: true}
+	if f.Meaning != Changes {
+		part.Range.Among = asking.covered()
+	}
+	if missed := asking.missed.Len(); missed > 0 {
+		part.Extent = "the children of all but " + english.Plural(int(missed), "parent", "") + " that the source did not find"
+	}
+	return onePart(result, part, in.Dataset.PrimaryKey, asking), nil
+}
+
+// asking is one read of some parents' children. It is the Checkpoint of Children.
+type asking struct {
+	list   *parents.List
+	conn   *pgx.Conn
+	policy spec.BadValuePolicy
+	// answered has the values of the parents whose children were read, and missed those of the others that were asked for.
+	answered, missed *rows.Spool
+	firstMiss        error
+}
+
+func (a *asking) start(ctx context.Context, session drivers.Session, query drivers.Query) (drivers.Rows, error) {
+	reader, ok := session.(drivers.ChildReader)
+	if !ok {
+		return nil, errors.New("for_each needs an HTTP source")
+	}
+	children, err := reader.ReadChildren(ctx, query, drivers.Parents{Columns: a.list.Columns, All: a.list.Due(), Done: a.done})
+	// A parent that is not due was found when it was last asked for.
+	if err == nil && a.firstMiss != nil && a.answered.Len()+a.list.Settled.Len() == 0 {
+		_ = children.Close() // It has not been read.
+		return nil, fmt.Errorf("no parent was found, of the %d asked for; check the request. For example, %w", a.missed.Len(), a.firstMiss)
+	}
+	return children, err
+}
+
+func (a *asking) done(parent drivers.Parent, miss *drivers.Miss) error {
+	values := a.answered
+	if miss != nil {
+		if miss.BadValue && a.policy == spec.BadValueFail {
+			return fmt.Errorf(`%w; to pass over such parents, set on_bad_value = "reject"`, miss.Err)
+		}
+		values, a.firstMiss = a.missed, cmp.Or(a.firstMiss, miss.Err)
+	}
+	if err := values.AddEncoded(a.list.Values(parent)); err != nil {
+		return err
+	}
+	return a.list.Note(parent, miss == nil)
+}
+
+// covered returns the table's rows that the read speaks for, or nil for all of them. Those
+// are the children of the parents that were answered, and any whose parent has left.
+func (a *asking) covered() *Among {
+	values := rows.Result{Columns: a.list.Columns}
+	switch {
+	case !a.list.MayHaveOrphans():
+		return &Among{Values: values.With(a.answered.Stream)}
+	case a.missed.Len()+a.list.Settled.Len() == 0:
+		return nil
+	}
+	spared := func(yield func(*pgcopy.Buffer) error) error {
+		if err := a.list.Settled.Stream(yield); err != nil {
+			return err
+		}
+		return a.missed.Stream(yield)
+	}
+	return &Among{Values: values.With(spared), Except: true}
+}
+
+// Save implements Checkpoint.
+func (a *asking) Save(ctx context.Context, written Written) (Advance, error) {
+	return Advance{NotFound: a.missed.Len()}, a.list.Save(ctx, a.conn, written.Batch)
+}

@@ -1,0 +1,83 @@
+package refresh
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/refresh/ledger"
+	"github.com/rowmill/rowmill/refresh/parents"
+	"github.com/rowmill/rowmill/refresh/plan"
+	"github.com/rowmill/rowmill/refresh/resume"
+	"github.com/rowmill/rowmill/refresh/rows"
+	"github.com/rowmill/rowmill/refresh/spec"
+	"github.com/rowmill/rowmill/refresh/txn"
+)
+
+// sampledParents is how many rows a preview reads from the source of a parent that has no table yet.
+const sampledParents = 20
+
+// parentRows shows visit the rows of a task's parent: as its round will leave them if the parent is in that round, and otherwise as they are.
+func (t resumed) parentRows(ctx context.Context, c *call, visit func(parents.Rows) error) error {
+	if t.rehearsal != nil {
+		return t.rehearsal.show(ctx, c, t.plan.Parent, visit)
+	}
+	var state ledger.State
+	if c.conn != nil {
+		var err error
+		if state, err = ledger.LoadState(ctx, c.conn, t.plan.Parent); err != nil {
+			return err
+		}
+	}
+	switch hasRun := state.Strategy != ""; {
+	case state.TableID != 0:
+		return storedParentRows(ctx, c, t.plan.Parent, state, visit)
+	case t.Parent != nil:
+		return sampleParentRows(ctx, c, *t.Parent, t.Dataset.ForEach, visit)
+	case hasRun:
+		return visit(parents.Rows{})
+	default:
+		return drivers.Retryable(fmt.Errorf("its parent %q has not been loaded yet; refresh that first, or put both in one group", t.plan.Parent))
+	}
+}
+
+// storedParentRows goes by the parent's state and not by its definition, which may have changed since it last wrote.
+func storedParentRows(ctx context.Context, c *call, name string, state ledger.State, visit func(parents.Rows) error) error {
+	p, err := plan.For(&spec.Dataset{Name: name, Strategy: state.Strategy, Constants: state.Constants}, KindRefresh)
+	if err != nil {
+		return err
+	}
+	parent, err := resume.Last(ctx, c.conn, p, c.request.Defined)
+	if err != nil {
+		return err
+	}
+	if !parent.Table.Exists() {
+		return fmt.Errorf("the table %s of its parent %q was dropped; refresh the parent first", state.Target, name)
+	}
+	own, err := parent.OwnRows(ctx)
+	if err != nil {
+		return err
+	}
+	return txn.Read(ctx, c.conn, func() error { return visit(parents.Rows{Table: parent.Table, Scope: own}) })
+}
+
+// sampleParentRows previews the parent. It shows no rows if the request may use a column that only the parent's table would have.
+func sampleParentRows(ctx context.Context, c *call, parent Member, forEach *spec.ForEach, visit func(parents.Rows) error) error {
+	sample := rows.Result{Rows: rows.Empty}
+	var statement string
+	err := preview(ctx, parent, c.request, c.conn, sampledParents, &statement, func(result rows.Result) error {
+		spool, err := c.resources.Buffered(result.Rows.First(sampledParents))
+		sample = rows.Result{Columns: slices.Clone(result.Columns), Rows: spool.Stream, Empty: spool.Len() == 0}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("its parent %q: %w", parent.Dataset.Name, err)
+	}
+	_, missing := rows.Positions(sample.Columns, forEach.Columns)
+	gainsColumns := len(parent.Dataset.Constants) > 0 || parent.Dataset.Transform != "" && c.conn == nil
+	if sample.Empty || missing != nil && gainsColumns {
+		return visit(parents.Rows{})
+	}
+	return visit(parents.Rows{Sample: &sample})
+}

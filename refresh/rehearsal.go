@@ -1,0 +1,174 @@
+package refresh
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/rowmill/rowmill/refresh/parents"
+	"github.com/rowmill/rowmill/refresh/rows"
+	"github.com/rowmill/rowmill/refresh/spec"
+	"github.com/rowmill/rowmill/refresh/table"
+	"github.com/rowmill/rowmill/refresh/txn"
+	"github.com/rowmill/rowmill/refresh/usersql"
+)
+
+// readyParents fetches and fits the tasks that have children in the round, a generation at a time, and returns them and the tasks that are left.
+// The tasks that have no transform go along, since a parent may refer to their tables or read them. The other transforms wait, since they may read the children's.
+func readyParents(ctx context.Context, c *call, r round, tasks []resumed, scratch *rows.Scratch, triesRows bool) (ready []fitted, pending []resumed, err error) {
+	pending = slices.Clone(tasks)
+	isParent := func(t resumed) bool { return slices.ContainsFunc(pending, t.isParentOf) }
+	if !slices.ContainsFunc(pending, isParent) {
+		return nil, pending, nil
+	}
+	if err := describeAll(c, r, tasks, scratch); err != nil {
+		return nil, nil, err
+	}
+	r.isLast = false
+	for slices.ContainsFunc(pending, isParent) {
+		var generation, later []resumed
+		for _, t := range pending {
+			waits := slices.ContainsFunc(pending, func(other resumed) bool { return other.isParentOf(t) })
+			if waits || t.Dataset.Transform != "" && !isParent(t) {
+				later = append(later, t)
+			} else {
+				generation = append(generation, t)
+			}
+		}
+		if generation == nil {
+			return nil, nil, fmt.Errorf("dataset %q is its own ancestor", pending[0].Dataset.Name)
+		}
+		more, err := readyOnDisk(ctx, c, r, generation, scratch, triesRows)
+		if err != nil {
+			return nil, nil, err
+		}
+		if ready, err = joinInWritingOrder(ready, more); err != nil {
+			return nil, nil, err
+		}
+		pending = later
+		for i, t := range pending {
+			if slices.ContainsFunc(ready, func(other fitted) bool { return other.isParentOf(t) }) {
+				pending[i].rehearsal = &rehearsal{round: r, all: tasks, ready: ready}
+			}
+		}
+	}
+	return ready, pending, nil
+}
+
+func (t task) isParentOf(child resumed) bool { return child.plan.Parent == t.Dataset.Name }
+
+// readyOnDisk takes tasks to where they can be written, any number of times.
+func readyOnDisk(ctx context.Context, c *call, r round, tasks []resumed, scratch *rows.Scratch, triesRows bool) ([]fitted, error) {
+	fetched, err := fetchAll(ctx, c, r, tasks, scratch, triesRows)
+	if err != nil {
+		return nil, err
+	}
+	if fetched[0].Parts, err = buffered(fetched[0].Parts, scratch); err != nil {
+		return nil, r.blame(fetched[0].task, err)
+	}
+	ready, err := fitAll(ctx, c, r, fetched, scratch)
+	if err != nil {
+		return nil, err
+	}
+	return fetchFills(ctx, c, r, ready, scratch)
+}
+
+// joinInWritingOrder merges two lists of tasks, each of which is in the order of writing.
+func joinInWritingOrder(first, second []fitted) ([]fitted, error) {
+	if first == nil {
+		return second, nil
+	}
+	transformsLast := func(t, other fitted) bool { return t.Dataset.Transform != "" && other.Dataset.Transform == "" }
+	return inWritingOrder(table.NeededFirst(slices.Concat(first, second), transformsLast))
+}
+
+// rehearsal shows a child its parent's table as their round will leave it. It writes the parent in a
+// transaction that is rolled back, so that no transaction stays open while the child's requests are sent.
+type rehearsal struct {
+	round round
+	// all are the round's tasks, and ready those that can be written, in that order.
+	all   []resumed
+	ready []fitted
+}
+
+func (h *rehearsal) show(ctx context.Context, c *call, name string, visit func(parents.Rows) error) error {
+	parent := h.ready[slices.IndexFunc(h.ready, func(t fitted) bool { return t.Dataset.Name == name })]
+	own, err := parent.OwnRows(ctx)
+	switch {
+	case err != nil:
+		return err
+	case parent.layout == nil && !parent.Table.Exists():
+		return visit(parents.Rows{})
+	}
+	run := func() error {
+		return txn.Discard(ctx, c.conn, func() error {
+			t, err := h.write(ctx, c, parent)
+			if err != nil {
+				return fmt.Errorf("writing its parent: %w", err)
+			}
+			return visit(parents.Rows{Table: t, Scope: own.Rehearsed()})
+		})
+	}
+	if h.round.hasUsersSQL() {
+		return usersql.Confine(ctx, c.conn, run)
+	}
+	return run()
+}
+
+// write writes a parent, and the tasks that it needs. It returns the parent's table as it is then.
+func (h *rehearsal) write(ctx context.Context, c *call, parent fitted) (*table.Table, error) {
+	if parent.layout == nil {
+		return parent.Table, nil
+	}
+	r, scratch := h.round, &rows.Scratch{}
+	defer scratch.Close()
+	if err := r.runGroupSQL(func(g *spec.Group) error { return usersql.Hook(ctx, c.conn, "before", g.Before, usersql.Relations{}) }); err != nil {
+		return nil, err
+	}
+	var tasks []opened
+	var writers []*table.Writer
+	for _, t := range h.neededBy(parent) {
+		// The bad rows are counted when the task is written for good.
+		t.converter.Screen.Tally, t.converter.Scratch = nil, scratch
+		one, err := open(ctx, c, r, t, scratch)
+		if err != nil {
+			return nil, r.blame(t.task, err)
+		}
+		tasks, writers = append(tasks, one), append(writers, one.target.Writer)
+	}
+	var unwritten []*table.Table
+	for _, t := range h.all {
+		if !slices.ContainsFunc(tasks, func(o opened) bool { return o.Dataset == t.Dataset }) {
+			unwritten = append(unwritten, t.Table)
+		}
+	}
+	removals, err := table.CoordinateRehearsal(ctx, writers, unwritten)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range tasks {
+		if _, err := write(ctx, c, t); err != nil {
+			return nil, r.blame(t.task, err)
+		}
+		if err := removals.Written(t.target.Writer); err != nil {
+			return nil, err
+		}
+	}
+	return writers[slices.IndexFunc(tasks, func(o opened) bool { return o.Dataset == parent.Dataset })].Table, nil
+}
+
+// neededBy returns a task with those whose tables it refers to or reads, and so on, in the order of writing.
+func (h *rehearsal) neededBy(t fitted) []fitted {
+	needed := []fitted{t}
+	isNeeded := func(t fitted) bool {
+		return slices.ContainsFunc(needed, func(other fitted) bool { return other.Dataset == t.Dataset })
+	}
+	for i := 0; i < len(needed); i++ {
+		for _, other := range h.ready {
+			if !isNeeded(other) && (needed[i].reads(other) || needed[i].Table.RefersTo(other.Table)) {
+				needed = append(needed, other)
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(h.ready), func(t fitted) bool { return t.layout == nil || !isNeeded(t) })
+}
