@@ -33,6 +33,9 @@ func (s *Spool) Rows(known []drivers.Column, key *Key) (drivers.Rows, error) {
 	if s.err != nil {
 		return nil, s.err
 	}
+	if err := s.nameUnnamed(); err != nil {
+		return nil, err
+	}
 	columns := slices.Clone(known)
 	for _, field := range s.fields {
 		if !slices.ContainsFunc(known, named(field.name)) {
@@ -66,6 +69,21 @@ func (s *Spool) Rows(known []drivers.Column, key *Key) (drivers.Rows, error) {
 	}
 	r.reader, r.file, s.file = bufio.NewReaderSize(s.contents(), 64<<10), s.file, nil
 	return r, nil
+}
+
+// Unnamed is the column of a field whose name is empty.
+const Unnamed = "_unnamed"
+
+func (s *Spool) nameUnnamed() error {
+	field := s.byName[""]
+	switch {
+	case field == nil:
+		return nil
+	case s.byName[Unnamed] != nil:
+		return fmt.Errorf(`the records have the fields "" and %q, which would share a column; rename one`, Unnamed)
+	}
+	field.name, s.byName[Unnamed] = Unnamed, field
+	return nil
 }
 
 // placeKey finds the key among the columns, or adds it if there are no records to have it.

@@ -1,10 +1,12 @@
 package httpapi
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 
 	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/document"
 	"github.com/rowmill/rowmill/drivers/httpapi/rawjson"
 )
 
@@ -34,9 +36,11 @@ func newLikeness(known []drivers.Column, selector *program) likeness {
 	return l
 }
 
-func (l likeness) isColumn(name string) bool { return l.columns[strings.ToLower(name)] }
-func (l likeness) isNamed(name string) bool  { return l.words[strings.ToLower(name)] }
-func (l likeness) isField(name string) bool  { return l.isColumn(name) || l.isNamed(name) }
+func (l likeness) isColumn(name string) bool {
+	return l.columns[strings.ToLower(cmp.Or(name, document.Unnamed))]
+}
+func (l likeness) isNamed(name string) bool { return l.words[strings.ToLower(name)] }
+func (l likeness) isField(name string) bool { return l.isColumn(name) || l.isNamed(name) }
 
 // isTelling reports whether a field marks a record. Before the first load, any may.
 func (l likeness) isTelling(name string) bool {
