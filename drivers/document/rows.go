@@ -158,14 +158,19 @@ func (r *rows) readRecord() error {
 	if err := r.read(int(binary.LittleEndian.Uint32(r.record))); err != nil {
 		return err
 	}
-	clear(r.cells)
-	for rest := r.record; len(rest) > 0; {
+	readCells(r.cells, r.record)
+	return nil
+}
+
+// readCells puts each of a spooled record's cells at the position of its field.
+func readCells(cells []cell, record []byte) {
+	clear(cells)
+	for rest := record; len(rest) > 0; {
 		size, width := binary.Uvarint(rest[3:])
 		start, end := 3+width, 3+width+int(size)
-		r.cells[binary.LittleEndian.Uint16(rest)] = cell{kind(rest[2]), rest[start:end]}
+		cells[binary.LittleEndian.Uint16(rest)] = cell{kind(rest[2]), rest[start:end]}
 		rest = rest[end:]
 	}
-	return nil
 }
 
 func (r *rows) read(size int) error {

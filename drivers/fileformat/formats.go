@@ -7,7 +7,10 @@ import (
 	"strings"
 
 	"github.com/rowmill/rowmill/drivers/fileformat/internal/csvfile"
+	"github.com/rowmill/rowmill/drivers/fileformat/internal/jsonfile"
 	"github.com/rowmill/rowmill/drivers/fileformat/internal/tabular"
+	"github.com/rowmill/rowmill/drivers/fileformat/internal/unpack"
+	"github.com/rowmill/rowmill/drivers/fileformat/internal/xlsxfile"
 )
 
 // format is what is known about one Type.
@@ -23,8 +26,12 @@ type format struct {
 var delimitedKeys = []string{"delimiter", "quote", "escape", "header", "encoding", "decimal", "date_format", "null"}
 
 var formats = map[Type]format{
-	CSV: {csvfile.Survey, []string{".csv", ".txt"}, delimitedKeys, ','},
-	TSV: {csvfile.Survey, []string{".tsv", ".tab"}, delimitedKeys, '\t'},
+	CSV:       {csvfile.Survey, []string{".csv", ".txt"}, delimitedKeys, ','},
+	TSV:       {csvfile.Survey, []string{".tsv", ".tab"}, delimitedKeys, '\t'},
+	JSONLines: {jsonfile.SurveyLines, []string{".jsonl", ".ndjson"}, []string{"encoding"}, 0},
+	JSON:      {jsonfile.Survey, []string{".json"}, []string{"encoding"}, 0},
+	Parquet:   {surveyParquet, []string{".parquet"}, nil, 0},
+	XLSX:      {xlsxfile.Survey, []string{".xlsx", ".xlsm"}, []string{"header", "decimal", "date_format", "null", "sheet"}, 0},
 }
 
 func typeNames() string {
@@ -35,8 +42,11 @@ func typeNames() string {
 	return strings.Join(names, ", ")
 }
 
-// Recognizes reports whether a file's name tells how to read it, as "orders.csv" does.
-func Recognizes(name string) bool { return typeOf(name) != "" }
+// Recognizes reports whether a file's name tells how to read it, as "orders.csv", "orders.jsonl.gz" and "orders.zip" do.
+func Recognizes(name string) bool {
+	inner, _ := unpack.Split(name)
+	return typeOf(inner) != "" || unpack.IsZip(inner)
+}
 
 // typeOf returns the type that a name's extension stands for, or "".
 func typeOf(name string) Type {

@@ -35,6 +35,8 @@ type Options struct {
 	Null []string `toml:"null" json:"null,omitempty"`
 	// Sheet names the sheet of a workbook. It is needed if several have data.
 	Sheet string `toml:"sheet" json:"sheet,omitempty"`
+	// MaxInflation is how many times its own size a compressed file may unpack to, beyond a first 64 MiB. The default is 250.
+	MaxInflation int `toml:"max_inflation" json:"max_inflation,omitempty"`
 
 	// Private is no config key. It says that the dataset skips or masks columns, so that no error may quote a value,
 	// and no value of a bad row is delivered, since it may have slipped into another column.
@@ -90,6 +92,9 @@ func (o Options) Check() error {
 	}
 	if o.Header < NoHeader {
 		return errBadHeader
+	}
+	if o.MaxInflation < 0 {
+		return settingError("max_inflation", errors.New("must be a positive number, such as 1000"))
 	}
 	if o.Decimal != "" && o.Decimal != "." && o.Decimal != "," {
 		return settingError("decimal", fmt.Errorf(`must be "." or ",", not %q`, o.Decimal))

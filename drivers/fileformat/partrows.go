@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"unicode/utf8"
 
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/drivers/fileformat/internal/tabular"
@@ -37,7 +39,7 @@ func (p *partRows) fill(b *pgcopy.Buffer) error {
 	for !b.Full() {
 		fault, err := p.reader.Next()
 		if errors.Is(err, io.EOF) && (p.rows != p.part.Rows || p.badRows != p.part.BadRows) {
-			return errChanged
+			return tabular.ErrChanged
 		}
 		if err != nil {
 			return err
@@ -87,9 +89,14 @@ func (p *partRows) appendBadRow(b *pgcopy.Buffer, fault *tabular.Fault) {
 	}
 }
 
+// addPlace adds the file and the line to the reasons of a row's bad values, and the key that settles bytes which are not text.
 func (p *partRows) addPlace(badValues []pgcopy.BadValue) {
 	place := fmt.Sprintf(" (file %q, %s)", p.part.Name, p.reader.Place())
-	for i := range badValues {
+	hasEncoding := slices.Contains(formats[p.part.Dialect.Type].keys, "encoding")
+	for i, bad := range badValues {
+		if hasEncoding && !utf8.ValidString(bad.Value) {
+			badValues[i].Reason += "; " + tabular.SetEncoding
+		}
 		badValues[i].Reason += place
 	}
 }

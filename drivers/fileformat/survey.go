@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rowmill/rowmill/drivers/fileformat/internal/tabular"
+	"github.com/rowmill/rowmill/drivers/fileformat/internal/unpack"
 )
 
 // Survey is what was found in all the rows of one file. Combine gives its columns.
@@ -67,11 +68,20 @@ func NewSurvey(ctx context.Context, file File, options Options) (*Survey, error)
 	if err := options.Check(); err != nil {
 		return nil, err
 	}
-	part, err := surveyPart(ctx, file.Name, fileInput{file}, options)
+	input := unpack.NewFile(file.Open, file.Size, tabular.NewAllowance(file.Size, options.MaxInflation))
+	members, err := findMembers(ctx, member{name: file.Name, input: input}, options.Type)
 	if err != nil {
 		return nil, inFile(file.Name, err)
 	}
-	return &Survey{Name: file.Name, Parts: []Part{part}, private: options.Private}, nil
+	survey := &Survey{Name: file.Name, private: options.Private}
+	for _, m := range members {
+		part, err := surveyPart(ctx, m, options)
+		if err != nil {
+			return nil, inFile(m.name, err)
+		}
+		survey.Parts = append(survey.Parts, part)
+	}
+	return survey, nil
 }
 
 // Rows counts the rows of all parts, bad ones included.
@@ -82,18 +92,21 @@ func (s *Survey) Rows() (rows int64) {
 	return rows
 }
 
-func surveyPart(ctx context.Context, name string, input tabular.Input, options Options) (Part, error) {
-	t := cmp.Or(options.Type, typeOf(name))
+func surveyPart(ctx context.Context, m member, options Options) (Part, error) {
+	t := cmp.Or(options.Type, m.typeByName)
 	if t == "" {
 		return Part{}, fmt.Errorf("its extension does not tell its format; set format.type to one of %s", typeNames())
 	}
-	table, err := formats[t].survey(ctx, input, options.settings(t))
+	table, err := formats[t].survey(ctx, m.input, options.settings(t))
 	if err != nil {
 		return Part{}, err
 	}
 	found := table.Dialect
-	dialect := Dialect{Type: t, Delimiter: found.Delimiter, Header: Header(found.Header), Decimal: found.Decimal, DateFormat: found.DateFormat, Sheet: found.Sheet}
-	return Part{Name: name, Dialect: dialect, Rows: table.Rows, BadRows: table.BadRows, table: table}, nil
+	dialect := Dialect{
+		Type: t, Compression: m.compression, Delimiter: found.Delimiter, Header: Header(found.Header),
+		Decimal: found.Decimal, DateFormat: found.DateFormat, Sheet: found.Sheet,
+	}
+	return Part{Name: m.name, Dialect: dialect, Rows: table.Rows, BadRows: table.BadRows, table: table}, nil
 }
 
 func inFile(name string, err error) error { return fmt.Errorf("file %q: %w", name, err) }

@@ -1,11 +1,7 @@
 package fileformat
 
 import (
-	"encoding/binary"
-	"math"
 	"strconv"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/rowmill/rowmill/drivers/fileformat/internal/tabular"
 	"github.com/rowmill/rowmill/drivers/pgcopy"
@@ -34,7 +30,7 @@ func widened(encode tabular.Encoder, from, to pgcopy.Type) tabular.Encoder {
 
 // converter returns what appends a binary value of one type as another.
 func converter(from, to pgcopy.Type) func(b *pgcopy.Buffer, value []byte) {
-	var text, quoted []byte
+	var text []byte
 	switch {
 	case to == pgcopy.Int8:
 		return func(b *pgcopy.Buffer, value []byte) { b.Int8(pgcopy.Integer(value)) }
@@ -43,27 +39,22 @@ func converter(from, to pgcopy.Type) func(b *pgcopy.Buffer, value []byte) {
 	case to == pgcopy.Float8 && from.IsInteger():
 		return integerAsFloat
 	case to == pgcopy.Float8:
-		return func(b *pgcopy.Buffer, value []byte) { b.Float8(float(value)) }
+		return func(b *pgcopy.Buffer, value []byte) { b.Float8(tabular.Float(value)) }
 	case to == pgcopy.Timestamp:
 		return func(b *pgcopy.Buffer, value []byte) { b.Int8(pgcopy.Integer(value) * 86_400_000_000) }
 	case to == pgcopy.Numeric:
 		return func(b *pgcopy.Buffer, value []byte) {
-			text = appendText(text[:0], from, value)
+			text = tabular.AppendText(text[:0], from, value)
 			b.Numeric(text)
 		}
 	case to == pgcopy.JSONB:
 		return func(b *pgcopy.Buffer, value []byte) {
-			text = appendText(text[:0], from, value)
-			if (isNumber(from) || from == pgcopy.Bool) && jsontext.Value(text).IsValid() {
-				b.JSONB(text)
-				return
-			}
-			quoted, _ = jsontext.AppendQuote(quoted[:0], text) // Only invalid UTF-8 fails, which is no value of any type.
-			b.JSONB(quoted)
+			text = tabular.AppendJSON(text[:0], from, value)
+			b.JSONB(text)
 		}
 	default:
 		return func(b *pgcopy.Buffer, value []byte) {
-			text = appendText(text[:0], from, value)
+			text = tabular.AppendText(text[:0], from, value)
 			b.Text(text)
 		}
 	}
@@ -75,20 +66,4 @@ func integerAsFloat(b *pgcopy.Buffer, value []byte) {
 	} else {
 		b.Float8(float64(n))
 	}
-}
-
-// float decodes a real or a double precision.
-func float(value []byte) float64 {
-	if len(value) == 4 {
-		return float64(math.Float32frombits(binary.BigEndian.Uint32(value)))
-	}
-	return math.Float64frombits(binary.BigEndian.Uint64(value))
-}
-
-// appendText is pgcopy.AppendText, but writes a float in the fewest digits that read back as it.
-func appendText(text []byte, t pgcopy.Type, value []byte) []byte {
-	if isFloat(t) && !math.IsInf(float(value), 0) {
-		return strconv.AppendFloat(text, float(value), 'f', -1, 8*len(value))
-	}
-	return pgcopy.AppendText(text, t, value)
 }

@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/rowmill/rowmill/drivers/fileformat/internal/header"
-	"github.com/rowmill/rowmill/drivers/fileformat/internal/infer"
 	"github.com/rowmill/rowmill/drivers/fileformat/internal/tabular"
 )
 
@@ -106,7 +104,7 @@ func sample(s *scanner, firstLine int64) (rows []header.Row) {
 		}
 		row := header.Row{Line: s.line, AfterBlank: afterBlank, Cells: make([]header.Cell, len(s.fields))}
 		for i, f := range s.fields {
-			row.Cells[i] = header.Cell{Text: strings.TrimSpace(s.content(&s.record, f)), IsValue: infer.IsValue(s.written(f))}
+			row.Cells[i] = header.NewCell(s.content(&s.record, f))
 		}
 		rows, afterBlank = append(rows, row), false
 	}

@@ -3,7 +3,6 @@ package csvfile
 import (
 	"slices"
 	"strconv"
-	"unicode/utf8"
 
 	"github.com/rowmill/rowmill/drivers/fileformat/internal/infer"
 	"github.com/rowmill/rowmill/drivers/fileformat/internal/tabular"
@@ -39,13 +38,10 @@ func (r *reader) Place() string { return "line " + strconv.FormatInt(r.line, 10)
 
 func (r *reader) Encoder(position int, wanted pgcopy.Type) (tabular.Encoder, pgcopy.Type) {
 	c := r.columns[position]
-	switch {
-	case wanted == pgcopy.Text, c.Type == pgcopy.Text, c.Doubt != nil:
-		return r.textEncoder(c), pgcopy.Text
-	case c.Type == "":
-		return (*pgcopy.Buffer).Null, wanted
-	}
 	encode, as := c.Encoder(wanted)
+	if as == pgcopy.Text {
+		return r.textEncoder(c), as
+	}
 	return r.typedEncoder(c.field, encode), as
 }
 
@@ -78,10 +74,6 @@ func (r *reader) textEncoder(c column) tabular.Encoder {
 			r.unescaped = r.unescape(r.unescaped[:0], text)
 			text = r.unescaped
 		}
-		badBefore := len(b.BadValues)
 		b.Text(text)
-		if len(b.BadValues) > badBefore && !utf8.Valid(text) {
-			b.BadValues[badBefore].Reason += "; " + tabular.SetEncoding
-		}
 	}
 }

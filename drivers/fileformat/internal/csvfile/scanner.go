@@ -89,7 +89,7 @@ func (s *scanner) skipLines(line int64) error {
 func (s *scanner) fill() error {
 	if len(s.unread) == len(s.window) {
 		if len(s.window) >= tabular.MaxRowSize {
-			return fmt.Errorf("%w, or has a quote that is never closed", tabular.RowTooLong(s.line))
+			return fmt.Errorf("line %d: %w, or has a quote that is never closed", s.line, tabular.ErrRowTooLong)
 		}
 		s.window = make([]byte, 2*len(s.window))
 	}

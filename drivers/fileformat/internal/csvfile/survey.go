@@ -42,7 +42,7 @@ func Survey(ctx context.Context, input tabular.Input, settings tabular.Settings)
 
 	habits := infer.HabitsOf(t.values, d.delimiter, settings)
 	columns := t.resolve(names, d, habits)
-	table := &tabular.Table{Rows: t.rows, BadRows: t.badRows, Dialect: d.describe(habits)}
+	table := &tabular.Table{Rows: t.rows, BadRows: t.badRows, Dialect: habits.Dialect(d.headerLine())}
 	for _, c := range columns {
 		table.Columns = append(table.Columns, c.Column)
 	}
@@ -81,12 +81,12 @@ func (d *dialect) names() ([]string, error) {
 	return header.Names(header.Row{Line: d.top.Line}, d.width())
 }
 
-func (d *dialect) describe(habits infer.Habits) tabular.Dialect {
-	described := tabular.Dialect{Delimiter: string(d.delimiter), Header: tabular.NoHeader, Decimal: habits.Decimal(), DateFormat: habits.DateFormat()}
+// headerLine is zero if there is no header.
+func (d *dialect) headerLine() int64 {
 	if d.hasHeader {
-		described.Header = int(d.top.Line)
+		return d.top.Line
 	}
-	return described
+	return 0
 }
 
 // tally is what the first pass has found in the rows.

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/fileformat/internal/infer"
 	"github.com/rowmill/rowmill/drivers/fileformat/internal/tabular"
 )
 
@@ -28,6 +29,11 @@ type Cell struct {
 	Text string
 	// IsValue says that it is a number, a date or the like, which the name of a column seldom is.
 	IsValue bool
+}
+
+// NewCell returns the cell that has a text, without the spaces around it.
+func NewCell(text string) Cell {
+	return Cell{Text: strings.TrimSpace(text), IsValue: infer.IsValue([]byte(text))}
 }
 
 // filled counts the cells that are not empty.

@@ -31,6 +31,8 @@ const (
 	// sawPoint and sawComma are a decimal mark that cannot be a separator of thousands, as in 1.5 but not in 1.500.
 	sawPoint
 	sawComma
+	// sawTruePoint is a point that the file itself did not write: it is in a number that a sheet holds as such.
+	sawTruePoint
 	sawTrue
 	sawFalse
 	sawBooleanWord
@@ -104,6 +106,14 @@ func (c *Column) Add(text []byte, line int64) {
 		if _, ok := timeOfDay(text); !ok {
 			c.families &^= times
 		}
+	}
+}
+
+// AddNumber is Add for a number that the file holds in binary, and that is therefore in no doubt.
+func (c *Column) AddNumber(text []byte, line int64) {
+	c.Add(text, line)
+	if bytes.IndexByte(text, '.') >= 0 {
+		c.seen |= sawTruePoint
 	}
 }
 

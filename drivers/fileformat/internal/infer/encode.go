@@ -9,13 +9,20 @@ import (
 // Encoder appends a value that is written as text, and is not empty.
 type Encoder func(*pgcopy.Buffer, []byte)
 
-// Encoder returns the Encoder for a column that is not read as text, and the type that it writes: the wanted one if it can, or else the column's own.
+// Encoder returns the Encoder of the column, and the type that it writes: the wanted one if it can, or else the column's own.
 func (r Reading) Encoder(wanted pgcopy.Type) (Encoder, pgcopy.Type) {
 	as := r.Type
-	if wanted == pgcopy.Numeric || wanted == pgcopy.Timestamp {
+	switch {
+	case wanted == pgcopy.Text, r.Doubt != nil:
+		as = pgcopy.Text
+	case r.Type == "":
+		return misfit, wanted
+	case wanted == pgcopy.Numeric, wanted == pgcopy.Timestamp:
 		as = wanted
 	}
 	switch as {
+	case pgcopy.Text:
+		return (*pgcopy.Buffer).Text, as
 	case pgcopy.Int8:
 		return r.encodeInteger, as
 	case pgcopy.Numeric:

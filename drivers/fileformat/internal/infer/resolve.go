@@ -1,6 +1,7 @@
 package infer
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -43,31 +44,24 @@ func HabitsOf(columns []Column, delimiter byte, settings tabular.Settings) Habit
 	return h
 }
 
-// Decimal is the file's decimal mark, if it shows just one.
-func (h Habits) Decimal() string {
-	switch {
-	case h.hasPoint == h.hasComma:
-		return ""
-	case h.hasPoint:
-		return "."
-	default:
-		return ","
+// Dialect describes the file. Its header is on the given line, or on none if that is zero.
+func (h Habits) Dialect(headerLine int64) tabular.Dialect {
+	d := tabular.Dialect{Header: cmp.Or(int(headerLine), tabular.NoHeader), DateFormat: cmp.Or(h.settings.DateFormat, orderNames[h.orders])}
+	if h.delimiter != 0 {
+		d.Delimiter = string(h.delimiter)
 	}
+	switch {
+	case h.settings.Decimal != 0:
+		d.Decimal = string(h.settings.Decimal)
+	case h.hasPoint && !h.hasComma:
+		d.Decimal = "."
+	case h.hasComma && !h.hasPoint:
+		d.Decimal = ","
+	}
+	return d
 }
 
-// DateFormat describes the file's dates, if they show just one order of day and month.
-func (h Habits) DateFormat() string {
-	switch {
-	case h.settings.DateFormat != "":
-		return h.settings.DateFormat
-	case h.orders == dayFirst:
-		return "day first"
-	case h.orders == monthFirst:
-		return "month first"
-	default:
-		return ""
-	}
-}
+var orderNames = map[order]string{dayFirst: "day first", monthFirst: "month first"}
 
 // Resolve chooses how to read one of the file's columns.
 func (h Habits) Resolve(name string, c *Column) Reading {
@@ -151,6 +145,8 @@ func (h Habits) decimalMark(c *Column) (mark byte, isSure bool) {
 	switch {
 	case h.settings.Decimal != 0:
 		return h.settings.Decimal, true
+	case c.seen&sawTruePoint != 0:
+		return '.', c.point&isUngrouped != 0
 	case c.seen&sawPoint != 0, c.point&c.comma&isUngrouped != 0:
 		return '.', true
 	case c.seen&sawComma != 0:

@@ -7,13 +7,18 @@ package tabular
 
 import (
 	"context"
+	"errors"
 	"io"
 
+	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/drivers/pgcopy"
 )
 
 // MaxRowSize is the most bytes that one row may take in a text format.
 const MaxRowSize = 16 << 20
+
+// ErrChanged says that an input did not give the same bytes each time.
+var ErrChanged = drivers.Retryable(errors.New("the file changed while it was being read"))
 
 // Format surveys an input. Its errors need not name the input.
 type Format func(context.Context, Input, Settings) (*Table, error)
@@ -22,6 +27,16 @@ type Format func(context.Context, Input, Settings) (*Table, error)
 type Input interface {
 	// Stream reads the bytes from the first to the last.
 	Stream(context.Context) (io.ReadCloser, error)
+	// Random reads the bytes in any order.
+	Random(context.Context) (*Section, error)
+	// Allowance is how far the bytes may inflate, if the format is itself an archive.
+	Allowance() Allowance
+}
+
+// Section is bytes that can be read in any order.
+type Section struct {
+	*io.SectionReader
+	io.Closer
 }
 
 // Settings are the checked keys of a dataset's format. A zero field is found from the file.

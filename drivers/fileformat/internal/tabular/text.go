@@ -54,8 +54,3 @@ func (s Settings) Show(value string) string {
 		return strconv.Quote(value)
 	}
 }
-
-// RowTooLong is the error for a row that starts on this line and passes MaxRowSize.
-func RowTooLong(line int64) error {
-	return fmt.Errorf("line %d: the row is longer than the limit of %d MiB", line, MaxRowSize>>20)
-}

@@ -1,0 +1,202 @@
+// Package xlsxfile reads a sheet of an Excel workbook.
+//
+// Each cell is written as the text that a clean delimited file would have, and package infer then types the columns.
+// So a column of numbers that were typed in as text gives the same result as one of real numbers.
+package xlsxfile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rowmill/rowmill/drivers/fileformat/internal/header"
+	"github.com/rowmill/rowmill/drivers/fileformat/internal/infer"
+	"github.com/rowmill/rowmill/drivers/fileformat/internal/tabular"
+)
+
+// Survey is the tabular.Format of XLSX.
+func Survey(ctx context.Context, input tabular.Input, settings tabular.Settings) (*tabular.Table, error) {
+	book, err := openWorkbook(ctx, input)
+	if err != nil {
+		return nil, err
+	}
+	defer book.Close()
+
+	source := source{input: input, settings: settings}
+	if source.sheet, err = book.chooseSheet(ctx, settings); err != nil {
+		return nil, err
+	}
+	table, err := source.survey(ctx, book)
+	if err != nil {
+		return nil, fmt.Errorf("sheet %q: %w", source.sheet.name, err)
+	}
+	return table, nil
+}
+
+// chooseSheet returns the sheet that the settings name, or else the only one that is shown and has data.
+func (w *workbook) chooseSheet(ctx context.Context, settings tabular.Settings) (sheet, error) {
+	if len(w.sheets) == 0 {
+		return sheet{}, errors.New("the workbook has no sheet")
+	}
+	if settings.Sheet != "" {
+		at := slices.IndexFunc(w.sheets, func(s sheet) bool {
+			return strings.EqualFold(strings.TrimSpace(s.name), strings.TrimSpace(settings.Sheet))
+		})
+		if at < 0 {
+			return sheet{}, fmt.Errorf("format.sheet is %q, but the sheets are %s", settings.Sheet, sheetNames(w.sheets))
+		}
+		return w.sheets[at], nil
+	}
+	var shown, hidden []sheet
+	for _, s := range w.sheets {
+		switch rows, err := w.sample(ctx, s, settings, 1); {
+		case err != nil:
+			return sheet{}, fmt.Errorf("sheet %q: %w", s.name, err)
+		case len(rows) > 0 && s.hidden:
+			hidden = append(hidden, s)
+		case len(rows) > 0:
+			shown = append(shown, s)
+		}
+	}
+	switch {
+	case len(shown) == 1:
+		return shown[0], nil
+	case len(shown) > 1:
+		return sheet{}, fmt.Errorf("several sheets have data; set format.sheet to one of %s", sheetNames(shown))
+	case len(hidden) > 0:
+		return sheet{}, fmt.Errorf("only hidden sheets have data; set format.sheet to one of %s", sheetNames(hidden))
+	}
+	return w.sheets[0], nil
+}
+
+func sheetNames(sheets []sheet) string {
+	var names []string
+	for _, s := range sheets {
+		names = append(names, strconv.Quote(s.name))
+	}
+	return strings.Join(names, ", ")
+}
+
+// sample returns the first so many rows that are not blank, from the settings' header on. All have the same number of cells.
+func (w *workbook) sample(ctx context.Context, s sheet, settings tabular.Settings, count int) ([]header.Row, error) {
+	r, err := w.openSheet(ctx, s, settings)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	var (
+		rows  []header.Row
+		width int
+	)
+	for last, size := int64(0), 0; len(rows) < count && size < tabular.MaxRowSize; last = r.number {
+		if err := r.next(); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		if r.number < int64(settings.Header) {
+			continue
+		}
+		row := header.Row{Line: r.number, AfterBlank: r.number > last+1}
+		for _, c := range r.cells {
+			row.Cells = append(row.Cells, header.NewCell(string(r.text[c.start:c.end])))
+		}
+		rows, width, size = append(rows, row), max(width, len(row.Cells)), size+len(r.text)
+	}
+	for i, row := range rows {
+		rows[i].Cells = append(row.Cells, make([]header.Cell, width-len(row.Cells))...)
+	}
+	return rows, nil
+}
+
+// source is where a table's rows are.
+type source struct {
+	input    tabular.Input
+	settings tabular.Settings
+	sheet    sheet
+	// header has no cells, and is on line 0, if there is none.
+	header header.Row
+}
+
+func (s source) findHeader(ctx context.Context, book *workbook) (header.Row, error) {
+	rows, err := book.sample(ctx, s.sheet, s.settings, header.SampleRows)
+	switch line := int64(s.settings.Header); {
+	case err != nil, line == tabular.NoHeader, line == 0 && len(rows) == 0:
+		return header.Row{}, err
+	case line == 0:
+		at, err := header.Find(rows)
+		return rows[at], err
+	case len(rows) == 0 || rows[0].Line != line:
+		return header.Row{}, fmt.Errorf("format.header is %d, but that line is blank", line)
+	default:
+		return rows[0], nil
+	}
+}
+
+func (s source) survey(ctx context.Context, book *workbook) (_ *tabular.Table, err error) {
+	if s.header, err = s.findHeader(ctx, book); err != nil {
+		return nil, err
+	}
+	values, rows, err := s.readValues(ctx, book)
+	if err != nil {
+		return nil, err
+	}
+	names, err := header.Names(s.header, len(values))
+	if err != nil {
+		return nil, err
+	}
+	habits := infer.HabitsOf(values, 0, s.settings)
+	table := &tabular.Table{Rows: rows, Dialect: habits.Dialect(s.header.Line)}
+	table.Dialect.Sheet = s.sheet.name
+	var columns []column
+	for i, name := range names {
+		// A column with neither a name nor a value is a margin.
+		if reading := habits.Resolve(name, &values[i]); reading.Type != "" || i < len(s.header.Cells) && s.header.Cells[i].Text != "" {
+			columns, table.Columns = append(columns, column{reading, i}), append(table.Columns, reading.Column)
+		}
+	}
+	table.Open = func(ctx context.Context) (tabular.Reader, error) { return s.open(ctx, columns) }
+	return table, nil
+}
+
+// readValues is the first pass.
+func (s source) readValues(ctx context.Context, book *workbook) (values []infer.Column, rows int64, _ error) {
+	r, err := book.openSheet(ctx, s.sheet, s.settings)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer r.Close()
+	values = infer.NewColumns(s.header.Extent(), s.settings)
+	for ; ; rows++ {
+		if err := r.nextBelow(s.header.Line); errors.Is(err, io.EOF) {
+			return values, rows, nil
+		} else if err != nil {
+			return nil, 0, err
+		}
+		if len(r.cells) > len(values) {
+			values = append(values, infer.NewColumns(len(r.cells)-len(values), s.settings)...)
+		}
+		for i, c := range r.cells {
+			switch text, problem := r.cell(i); {
+			case len(text) == 0, problem != "", values[i].IsText():
+			case c.isNumber:
+				values[i].AddNumber(text, r.number)
+			default:
+				values[i].Add(text, r.number)
+			}
+		}
+	}
+}
+
+// nextBelow moves to the next row that is below a line.
+func (r *sheetRows) nextBelow(line int64) error {
+	for {
+		if err := r.next(); err != nil || r.number > line {
+			return err
+		}
+	}
+}
