@@ -6,12 +6,15 @@ import (
 )
 
 // Selection is what a dataset's definition says to read. Exactly one of Table,
-// Text and Request is set. Columns are named as the user wrote them; Find resolves them.
+// Text, Request and Files is set. Columns are named as the user wrote them; Find resolves them.
 type Selection struct {
 	// Table is "name" or "schema.name". A part in double quotes is taken as it stands.
 	Table   string
 	Text    *Template
 	Request *Request
+	// Files is a pattern of files' names. Format is set with it.
+	Files  string
+	Format FileFormat
 	// Records is a jq program that yields the records of an HTTP reply.
 	Records string
 	Paging  Paging
@@ -62,6 +65,8 @@ type Query struct {
 	Vars Vars
 	// KeyColumn is the key as Describe reported it. It is zero during Describe, and without a key.
 	KeyColumn Column
+	// OnlyFiles, if not nil, are the files to read, as they were listed. Otherwise all that match now are read.
+	OnlyFiles []File
 	// Range, if set, keeps only the rows whose key is in it.
 	Range *Range
 	// Only, if set, names the columns to return, in order, as the source spells them.

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -57,6 +59,19 @@ func (s Settings) RefuseUnused(logins ...string) error {
 		return &SettingError{"rate_limit", notHTTP}
 	}
 	return nil
+}
+
+// Resolve returns where a path from a definition in a folder leads. It may start with "~/".
+func Resolve(dir, path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
+	}
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
 }
 
 // Rate is a limit of Count requests in each Per. The zero Rate is no limit.

@@ -60,6 +60,8 @@ type Traits struct {
 	Schemaless bool
 	// Billed says that each query costs money, so a refresh makes as few as it can.
 	Billed bool
+	// Files says that a selection may have Files. Its sessions are then FileSessions.
+	Files bool
 }
 
 // Session is one refresh's connection. It is used by one goroutine at a time,

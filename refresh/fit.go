@@ -115,7 +115,7 @@ func (f fitted) target(c *call, t *table.Table) strategy.Target {
 
 func strategyPart(part feed.Part, prepared convert.Prepared) strategy.Part {
 	return strategy.Part{
-		Result: prepared.Result, Meaning: part.Meaning, Range: part.Range, Complete: part.Complete, Rechecked: part.Rechecked, Extent: part.Extent,
+		Result: prepared.Result, Meaning: part.Meaning, Range: part.Range, Complete: part.Complete, Rechecked: part.Rechecked, Extent: part.Extent, Ranks: part.Ranks,
 		RejectedKeys: prepared.RejectedKeys, Withheld: prepared.Withheld, Values: prepared.Values,
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/rowmill/rowmill/daemon/config"
 	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/files/dir"
 	"github.com/rowmill/rowmill/drivers/httpapi"
 	"github.com/rowmill/rowmill/drivers/mysql"
 	"github.com/rowmill/rowmill/drivers/postgres"
@@ -26,7 +27,7 @@ import (
 
 func TestMain(m *testing.M) { testserver.Main(m) }
 
-var testDrivers = []drivers.Driver{postgres.Driver, mysql.Driver, httpapi.Driver}
+var testDrivers = []drivers.Driver{postgres.Driver, mysql.Driver, httpapi.Driver, dir.Driver}
 
 // reporter is what a mill needs of a test, or of one case of a property test.
 type reporter interface {
@@ -56,7 +57,7 @@ func newMill(t *testing.T) *mill {
 }
 
 const emptyWarehouse = `drop schema if exists s, public cascade; create schema public; drop publication if exists p;
-	delete from rowmill.batch; delete from rowmill.seen; delete from rowmill.parent; delete from rowmill.dataset_state; delete from rowmill.managed_table; delete from rowmill.notification; delete from rowmill.schema_change; delete from rowmill.erasure;
+	delete from rowmill.batch; delete from rowmill.seen; delete from rowmill.parent; delete from rowmill.file; delete from rowmill.dataset_state; delete from rowmill.managed_table; delete from rowmill.notification; delete from rowmill.schema_change; delete from rowmill.erasure;
 	select setval('rowmill.batch_id_seq', 1, false)`
 
 func newMillOn(t *testing.T, source func(testing.TB) *testserver.Database) *mill {

@@ -27,7 +27,7 @@ func nextState(ctx context.Context, w written, position feed.Position) (ledger.S
 	state.TriesRows = tally.Refused || state.TriesRows && !w.plan.ReadsAll && !w.plan.Restarts
 	switch {
 	case w.plan.Layout.KeysOnly:
-	case w.plan.SeesAll:
+	case w.plan.SeesAll || w.SeesAll:
 		state.Rejects = tally.Standing
 	default:
 		state.Rejects = state.Rejects.Then(tally.ReadAgain, tally.Standing)

@@ -59,6 +59,7 @@ func fetchSample(ctx context.Context, c *call, limit int, triesRows bool, statem
 	if err != nil {
 		return fetched{}, err
 	}
+	t.session.Samples = true
 	t.session.BeforeRead = func(ctx context.Context, session drivers.Session, query *drivers.Query) error {
 		if explainer, ok := session.(drivers.Explainer); ok {
 			text, err := explainer.Explain(ctx, *query)

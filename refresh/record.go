@@ -92,7 +92,7 @@ func keepRows(ctx context.Context, conn *pgx.Conn, w written) error {
 	if err := discardSuperseded(ctx, conn, w.task); err != nil {
 		return err
 	}
-	if w.outbox != nil && (w.outbox.Len() > 0 || w.plan.DeliversEmpty) {
+	if w.outbox != nil && (w.outbox.Len() > 0 || w.plan.DeliversEmpty && !w.Parts[0].Void) {
 		if err := w.outbox.Save(ctx, conn, w.batch.ID); err != nil {
 			return err
 		}
@@ -177,7 +177,7 @@ func recordBatch(ctx context.Context, c *call, r round, statements *pgx.Batch, w
 	if err != nil {
 		return Outcome{}, err
 	}
-	logTransactions(c.engine.log(), d.Name, advance)
+	logWaits(c.engine.log(), d.Name, advance)
 	if err := w.converter.Screen.Tally.Save(ctx, c.conn, d.Name, w.batch.ID); err != nil {
 		return Outcome{}, err
 	}
@@ -254,7 +254,10 @@ func queueState(statements *pgx.Batch, s resume.Standing, t *table.Table, state 
 	return ledger.QueueState(statements, s.Plan.Dataset.Name, s.Stored, state)
 }
 
-func logTransactions(log *slog.Logger, dataset string, advance feed.Advance) {
+func logWaits(log *slog.Logger, dataset string, advance feed.Advance) {
+	if files := advance.Unsettled; len(files) > 0 {
+		log.Warn("files are left for a later refresh, since they have not been unchanged for settle_lag", "dataset", dataset, "files", len(files), "first", files[0])
+	}
 	for _, t := range advance.Awaited {
 		log.Info("the window waits for a transaction that is open at the source", "dataset", dataset, "session", t.Session)
 	}

@@ -125,8 +125,8 @@ func (t resumed) feedInput(c *call, scratch *rows.Scratch) feed.Input {
 		Conn: c.conn, Table: t.Table, Begun: t.State.TableID != 0, Filled: t.State.Filled, OwnRows: t.OwnRows,
 		LastEmptied: func(ctx context.Context) (string, error) { return ledger.LastEmptied(ctx, c.conn, t.Dataset.Name) },
 		Limits:      c.engine.Limits.Cursor, Scratch: scratch, EnforcesPrimaryKey: t.plan.Traits.EnforcesPrimaryKey, Unfilled: t.State.Lineage.Unfilled,
-		Privacy: t.State.Privacy, Restarts: t.plan.Restarts,
 		ParentRows: func(ctx context.Context, visit func(parents.Rows) error) error { return t.parentRows(ctx, c, visit) },
+		Privacy:    t.State.Privacy, Restarts: t.plan.Restarts, Batch: t.batch.ID, HasRejects: t.State.Rejects.Count > 0,
 	}
 	if t.plan.Withholds {
 		in.Skipped = t.State.Skipped

@@ -3,13 +3,8 @@ package main
 import (
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"os/exec"
-	"os/user"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -47,42 +42,16 @@ func TestDeliveryOutlastsItsEndpoint(t *testing.T) {
 
 func TestSSH(t *testing.T) {
 	s := newSite(t, dataset("items", "items", "replace", "retries = 0")+dataset("slow", "gated", "replace"))
-	sshd, port := testserver.Program(t, "", "sshd"), testserver.FreePort(t)
-	publicKey := func(name, kind string) string {
-		path := filepath.Join(s.dir, name)
-		s.must(exec.Command(testserver.Program(t, "", "ssh-keygen"), "-q", "-t", kind, "-N", "", "-f", path).Run())
-		key, err := os.ReadFile(path + ".pub")
-		s.must(err)
-		return string(key)
-	}
-	// The server has two keys, and known_hosts will list the one that a client would not choose.
-	publicKey("preferred", "ecdsa")
-	hostKey, clientKey := publicKey("host", "ed25519"), publicKey("client", "ed25519")
-	s.write("sshd_config", fmt.Sprintf("ListenAddress 127.0.0.1:%d\nHostKey %s/preferred\nHostKey %[2]s/host\n"+
-		"AuthorizedKeysFile %[2]s/client.pub\nStrictModes no\nPidFile none\nUsePAM no\nPermitOpen %s\n", port, s.dir, s.source.Address()))
-	if os.Getuid() == 0 {
-		s.must(os.MkdirAll("/run/sshd", 0o755))
-	}
-	testserver.Process(t, exec.Command(sshd, "-D", "-f", filepath.Join(s.dir, "sshd_config")))
-	eventually(t, func() error {
-		conn, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", port))
-		if err == nil {
-			conn.Close()
-		}
-		return err
-	})
-	proxy := testserver.NewProxy(t, fmt.Sprint("127.0.0.1:", port))
-	me, err := user.Current()
-	s.must(err)
+	server := testserver.OpenSSH(t, "PermitOpen "+s.source.Address())
+	proxy := testserver.NewProxy(t, server.Address)
 	s.write("conf.d/shop.toml", shopSource+fmt.Sprintf(
-		"ssh = { host = '%s', user = '%s', key_file = '../client', known_hosts = '../known_hosts' }", proxy.Address(), me.Username))
-	host := "[" + strings.Replace(proxy.Address(), ":", "]:", 1) + " "
+		"ssh = { host = '%s', user = '%s', key_file = '%s', known_hosts = '../known_hosts' }", proxy.Address(), server.User, server.KeyFile))
 
 	s.write("known_hosts", "")
 	s.run("refresh items", 1, "host key is not in")
-	s.write("known_hosts", host+clientKey)
+	s.write("known_hosts", testserver.KnownHost(proxy.Address(), server.OtherKey))
 	s.run("refresh items", 1, "host key is not the one at")
-	s.write("known_hosts", host+hostKey)
+	s.write("known_hosts", testserver.KnownHost(proxy.Address(), server.HostKey))
 	s.run("refresh items", 0, "3 inserted")
 
 	t.Log("a cancel reaches the source through the tunnel, and a broken tunnel is made anew")

@@ -46,6 +46,7 @@ func (def *definition) build() (d Dataset, selection string) {
 	d.Notify = def.readNotification(def.node.fields["notify"], k.Notify)
 	d.Timeout, d.IdleTimeout = k.Timeout, k.IdleTimeout
 	d.Enabled, d.Description, d.Tags, d.Retries = k.Enabled, k.Description, k.Tags, k.Retries
+	def.readFiles(&d.Dataset)
 	d.Definition, d.File, d.Line = def.name, def.node.file, def.node.line
 	return d, selection
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 )
 
 // definition is a [dataset.NAME] or [defaults] table, or an entry of a dataset's "overrides".
@@ -28,7 +29,7 @@ type definition struct {
 // alternatives are groups of keys of which a dataset has exactly one.
 var alternatives = [][]string{
 	{"source", "sources"},
-	{"query", "query_file", "table", "tables", "request"},
+	{"query", "query_file", "table", "tables", "request", "files"},
 }
 
 var datasetKeySet = keysOf(reflect.TypeFor[datasetKeys]())
@@ -41,7 +42,7 @@ func (d decoder) readDefinition(name string, n *node) *definition {
 	}
 	def.cleared = removeCleared(n, datasetKeySet)
 	d.table(n, "", reflect.ValueOf(&def.keys).Elem())
-	for _, key := range []string{"key", "into", "table", "query_file", "schedule", "initial_cursor", "source", "group", "reconcile"} {
+	for _, key := range []string{"key", "into", "table", "query_file", "files", "schedule", "initial_cursor", "source", "group", "reconcile"} {
 		if def.usable(key) && n.fields[key].text == "" {
 			n.fields[key].unusable = !def.fail(key, "%s is empty once its variables are expanded", key)
 		}
@@ -50,6 +51,10 @@ func (d decoder) readDefinition(name string, n *node) *definition {
 	secrets := d.config.secrets
 	for _, key := range []string{"request", "params"} {
 		secrets.hideIn(n.fields[key], false)
+	}
+	if strings.Contains(def.keys.Files, "=") {
+		// The path of a file on an HTTP source may have a query.
+		secrets.AddURL("http://host/" + def.keys.Files)
 	}
 	secrets.hideWhole(n.fields["mask_key"])
 	if def.keys.Request != nil {

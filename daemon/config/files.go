@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/rowmill/rowmill/drivers"
 )
 
 // walk finds the TOML files under a folder.
@@ -158,14 +160,4 @@ func cause(err error) error {
 }
 
 // resolve makes a path in a TOML file absolute.
-func (d decoder) resolve(path string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		if home, err := os.UserHomeDir(); err == nil {
-			return filepath.Join(home, rest)
-		}
-	}
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(d.dir, path)
-}
+func (d decoder) resolve(path string) string { return drivers.Resolve(d.dir, path) }

@@ -52,6 +52,8 @@ type datasetKeys struct {
 	Exclude   []string         `toml:"exclude" doc:"Names or patterns of tables that the patterns in tables do not match."`
 	Overrides overrideTables   `toml:"overrides" doc:"Other keys for single tables of the list, by the table's name."`
 	Request   *requestKeys     `toml:"request" doc:"The HTTP request to send."`
+	Files     string           `toml:"files" doc:"The files to read, as a pattern such as prices/**/*.csv."`
+	Format    formatKeys       `toml:"format" doc:"How the files are written, where that cannot be found out."`
 	Records   string           `toml:"records" doc:"A jq program that yields the records of a reply."`
 	Paging    drivers.Paging   `toml:"paging" doc:"How an HTTP API leads from one page to the next."`
 	ForEach   *forEachKeys     `toml:"for_each" doc:"Send the request for each row of another dataset's table."`
@@ -78,7 +80,7 @@ type datasetKeys struct {
 	CursorType    drivers.CursorType `toml:"cursor_type" enum:"integer,timestamp,date,epoch-seconds,epoch-millis,text" doc:"The key's type, where the source does not tell."`
 	CursorFormat  string             `toml:"cursor_format" doc:"How to spell a time for an API."`
 	Lookback      time.Duration      `toml:"lookback" doc:"How late a row may commit and still be found."`
-	SettleLag     time.Duration      `toml:"settle_lag" doc:"How long before now a time window ends."`
+	SettleLag     time.Duration      `toml:"settle_lag" doc:"How long before now a time window ends. With files, how long one must be unchanged before it is read, which is 2s by default."`
 	MaxWindow     time.Duration      `toml:"max_window" min:"1" doc:"The longest time window."`
 	PageSize      int                `toml:"page_size" min:"1" doc:"The most rows to ask for in one query."`
 	PageBy        columnList         `toml:"page_by" doc:"Unique columns to page by, or the word offset."`

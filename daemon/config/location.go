@@ -28,7 +28,7 @@ type location struct {
 // defaultPorts are by driver, and for HTTP sources by scheme.
 var defaultPorts = map[string]string{
 	"mysql": "3306", "sqlserver": "1433", "redshift": "5439", "oracle": "1521", "mongodb": "27017",
-	"hive": "10000", "hana": "443", "snowflake": "443", "databricks": "443", "http": "80", "https": "443",
+	"hive": "10000", "hana": "443", "snowflake": "443", "databricks": "443", "sftp": "22", "http": "80", "https": "443",
 }
 
 // placeParameters are the parameters of a database's URL that say where its data is.
@@ -52,7 +52,7 @@ func locate(source *Source, secrets []string) (server, whole string) {
 
 func findLocation(source *Source, secrets []string) location {
 	switch source.Driver.Name {
-	case "sqlite":
+	case "sqlite", "dir":
 		return locateFile(source.URL, source.Dir)
 	case "postgres":
 		return locatePostgres(source.URL)

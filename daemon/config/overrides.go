@@ -44,7 +44,7 @@ func (def *definition) readOverrides() {
 		}
 		override := d.readDefinition(def.name, entries.fields[table])
 		override.table = table
-		override.refuse("cannot be set for one table of a list", "source", "sources", "table", "tables", "request", "exclude", "overrides")
+		override.refuse("cannot be set for one table of a list", "source", "sources", "table", "tables", "request", "files", "exclude", "overrides")
 		override.inherit(def)
 		def.overrides = append(def.overrides, override)
 	}

@@ -211,11 +211,15 @@ func (def *definition) askSource(d *Dataset, selection string) {
 			def.fail("max_rows", "max_rows needs a source that can return rows in the order of their key; for an API, use time windows and max_window")
 		}
 	}
+	if d.Files != "" && !source.Traits().Files {
+		def.fail("files", "files needs a source that has files: a folder, S3, SFTP or HTTP")
+		return
+	}
 	err := source.Check(d.Selection)
 	if err == nil {
 		return
 	}
-	for _, key := range []string{"request", "records", "paging", "params", "key", "primary_key", "cursor_type", "cursor_format", "page_size", "page_by"} {
+	for _, key := range []string{"request", "format", "records", "paging", "params", "key", "primary_key", "cursor_type", "cursor_format", "page_size", "page_by"} {
 		if def.has(key) && !def.usable(key) {
 			return
 		}

@@ -46,6 +46,9 @@ func (def *definition) outline(selection string, placed drivers.Variables) *spec
 	if def.has("for_each") {
 		d.ForEach = &spec.ForEach{Dataset: "some dataset"}
 	}
+	if selection == "files" {
+		d.Files = "some files"
+	}
 	if def.has("key") {
 		d.Key = cmp.Or(k.Key, "some key")
 	}

@@ -14,7 +14,7 @@ import (
 
 // readSelection fills in what is read, less the table. It returns the key that says so, or "" if the variables it uses are not known.
 func (def *definition) readSelection(s *drivers.Selection) string {
-	key := def.oneOf(alternatives[1], "it needs one of query, query_file, table, tables or request")
+	key := def.oneOf(alternatives[1], "it needs one of query, query_file, table, tables, request or files")
 	k := &def.keys
 	ok := key != ""
 	switch key {
@@ -24,6 +24,8 @@ func (def *definition) readSelection(s *drivers.Selection) string {
 		ok = def.usable(key) && def.readQueryFile(s)
 	case "request":
 		ok = k.Request != nil && def.readRequest(s) && (def.usable(key) || def.NoEnv)
+	case "files":
+		s.Files, ok = k.Files, def.usable(key)
 	case "table", "tables":
 		def.only("params", false, "has no effect on a table; write a query that uses them")
 	}

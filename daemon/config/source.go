@@ -77,7 +77,7 @@ func (d decoder) readSource(name string, n *node) {
 
 // escapeLogins respells a source's URLs so that every client library finds the same password in them.
 func (d decoder) escapeLogins(source *Source, n *node) bool {
-	if source.Driver.Name == "sqlite" {
+	if source.Driver.Name == "sqlite" || source.Driver.Name == "dir" {
 		return true
 	}
 	escape := func(key string, text *string) bool {

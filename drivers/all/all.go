@@ -3,6 +3,8 @@ package all
 
 import (
 	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/files/dir"
+	"github.com/rowmill/rowmill/drivers/files/sftp"
 	"github.com/rowmill/rowmill/drivers/httpapi"
 	"github.com/rowmill/rowmill/drivers/httpapi/dynamics"
 	"github.com/rowmill/rowmill/drivers/httpapi/googleads"
@@ -18,6 +20,8 @@ var Drivers = append([]drivers.Driver{
 	postgres.Driver,
 	mysql.Driver,
 	sqlite.Driver,
+	dir.Driver,
+	sftp.Driver,
 	httpapi.Driver,
 	dynamics.Driver,
 	monday.Driver,

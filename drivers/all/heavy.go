@@ -6,6 +6,7 @@ import (
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/drivers/bigquery"
 	"github.com/rowmill/rowmill/drivers/databricks"
+	"github.com/rowmill/rowmill/drivers/files/s3"
 	"github.com/rowmill/rowmill/drivers/hana"
 	"github.com/rowmill/rowmill/drivers/hive"
 	"github.com/rowmill/rowmill/drivers/mongodb"
@@ -25,4 +26,5 @@ var heavy = []drivers.Driver{
 	hive.Driver,
 	oracle.Driver,
 	hana.Driver,
+	s3.Driver,
 }

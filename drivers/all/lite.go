@@ -18,6 +18,7 @@ var heavy = []drivers.Driver{
 	leftOut("hive"),
 	leftOut("oracle"),
 	leftOut("hana"),
+	leftOut("s3"),
 }
 
 // leftOut stands in for a driver, to tell whoever asks for it why it is missing.

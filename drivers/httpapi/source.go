@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/files"
+	"github.com/rowmill/rowmill/drivers/files/web"
 	"github.com/rowmill/rowmill/drivers/httpapi/client"
 )
 
@@ -24,23 +26,30 @@ var Driver = drivers.Driver{
 		if err != nil {
 			return nil, err
 		}
-		return &source{client: c, plan: planRequest}, nil
+		return &source{client: c, plan: planRequest, hasFiles: true}, nil
 	},
 }
 
-// source is an API. Its sessions hold nothing, since HTTP keeps no state between reads.
+// source is an API. Its sessions hold nothing but downloaded files, since HTTP keeps no state between reads.
 type source struct {
 	client *client.Client
 	plan   func(*client.Client, drivers.Query) (Walk, error)
 	// cursorTypes are the types of the keys that the service is known to have.
 	cursorTypes map[string]drivers.CursorType
+	// hasFiles says that a dataset may name a file in place of a request.
+	hasFiles bool
 }
 
 type session struct{ *source }
 
-func (s *source) Traits() drivers.Traits { return drivers.Traits{Unfiltered: true, Schemaless: true} }
+func (s *source) Traits() drivers.Traits {
+	return drivers.Traits{Unfiltered: true, Schemaless: true, Files: s.hasFiles}
+}
 
 func (s *source) Check(selection drivers.Selection) error {
+	if selection.Files != "" {
+		return web.Check(s.client, selection)
+	}
 	_, _, _, err := s.start(drivers.Query{Selection: selection, Vars: drivers.Vars{FirstRun: true}})
 	if err == nil {
 		_, _, _, err = s.start(drivers.Query{Selection: selection})
@@ -48,7 +57,12 @@ func (s *source) Check(selection drivers.Selection) error {
 	return s.client.Secrets.Hide(err)
 }
 
-func (s *source) Begin(context.Context) (drivers.Session, error) { return session{s}, nil }
+func (s *source) Begin(context.Context) (drivers.Session, error) {
+	if s.hasFiles {
+		return withFiles{session{s}, files.NewSession(web.NewStore(s.client))}, nil
+	}
+	return session{s}, nil
+}
 
 func (s *source) Close() error {
 	s.client.Close()

@@ -100,6 +100,9 @@ func (p Pipeline) Prepare(ctx context.Context, part feed.Part) (Prepared, error)
 		return Prepared{}, err
 	}
 	prepared.Result = loaded.Result
+	if part.Void {
+		prepared.Rows = rows.Empty
+	}
 	prepared.RejectedKeys = func(ctx context.Context) ([]rows.Result, error) { return p.rejectedKeys(ctx, fetched, loaded) }
 	prepared.Withheld = func(ctx context.Context) ([]rows.Result, error) { return p.withheld(ctx, part) }
 	prepared.Values = func(ctx context.Context) (rows.Result, error) { return p.among(ctx, part.Range.Among) }

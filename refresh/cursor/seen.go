@@ -10,7 +10,7 @@ import (
 )
 
 // Seen is the Store of one dataset in the warehouse, the table rowmill.seen. A chunk
-// that is dropped stays there for as long as Rewind could need it.
+// that is dropped stays there for as long as a rewind could need it.
 type Seen struct {
 	Conn    *pgx.Conn
 	Dataset string
@@ -82,19 +82,4 @@ func (s Seen) forgetInChunk(ctx context.Context, batch, id int64, groups map[uin
 		return err
 	}
 	return rest.flush(ctx)
-}
-
-// Reassign counts the changes that were made from one batch on as those of a later batch, so that its Rewind undoes them too.
-func (s Seen) Reassign(ctx context.Context, from, to int64) error {
-	_, err := s.Conn.Exec(ctx, `update rowmill.seen
-		set added_by = case when added_by >= $2 then $3 else added_by end, dropped_by = case when dropped_by >= $2 then $3 else dropped_by end
-		where dataset = $1 and (added_by >= $2 or dropped_by >= $2)`, s.Dataset, from, to)
-	return err
-}
-
-// Rewind puts the fingerprints back as they were before a batch.
-func (s Seen) Rewind(ctx context.Context, batch int64) error {
-	_, err := s.Conn.Exec(ctx, `with later as (delete from rowmill.seen where dataset = $1 and added_by >= $2)
-		update rowmill.seen set dropped_by = null where dataset = $1 and added_by < $2 and dropped_by >= $2`, s.Dataset, batch)
-	return err
 }

@@ -51,8 +51,11 @@ type Input struct {
 	Restarts bool
 	// Abandoned is where the last batch stopped, if this one starts over.
 	Abandoned Position
-	// Started is when the refresh began.
+	// Started is when the refresh began. Batch is 0 if it is not recorded.
 	Started time.Time
+	Batch   int64
+	// HasRejects says that some rows which on_bad_value has rejected are still missing from the table.
+	HasRejects bool
 	// EnforcesPrimaryKey says that the table holds only one row for each primary key.
 	EnforcesPrimaryKey bool
 
@@ -78,6 +81,8 @@ type Reading struct {
 	Columns []drivers.Column
 	// Empty is set if there are known to be no rows.
 	Empty bool
+	// SeesAll says that the parts have every row of the source, even if the plan does not promise that.
+	SeesAll bool
 	// PrimaryKey is the dataset's, or else the source's own, as the source spells it. It may be empty.
 	PrimaryKey []string
 	Parts      []Part
@@ -106,6 +111,8 @@ type Part struct {
 	Range   Range
 	// Complete says that the source has no other rows in the range, so a row that the part lacks is gone.
 	Complete bool
+	// Void says that the part stands for no result at all. It has no rows, even if a transform would make one of none, as count(*) does.
+	Void bool
 	// Repeated says that a later part has these rows too, and so they are not counted.
 	Repeated bool
 	// Rechecked says that the part may have rows which were read before, if they look changed.
@@ -114,6 +121,8 @@ type Part struct {
 	Rejected rows.Stream
 	// Withheld, if set, has those of the part's rows that the table is not meant to have, or not yet. It is whole once Rows has been run.
 	Withheld *rows.Spool
+	// Ranks, if set, says which of the part's rows must give way to the table's, in the form that table.DropOutranked takes.
+	Ranks *rows.Result
 	// Extent says in words which rows the part has, as in "the rows whose id is above 100". It is empty for all of them.
 	Extent string
 }
@@ -142,6 +151,8 @@ type Position struct {
 	KeyType pgcopy.Type `json:"key_type,omitempty"`
 	// Receded is the source's highest key as it was last found, while that is below the cursor.
 	Receded *cursor.Point `json:"receded,omitempty"`
+	// Files is set once a dataset has listed its files.
+	Files *FilesPosition `json:"files,omitempty"`
 }
 
 // HasCursor reports whether anything has been read.
@@ -174,6 +185,8 @@ type Advance struct {
 	Rereads bool
 	// Awaited are the source's transactions that kept a window from advancing. Overdue are those that are no longer waited for.
 	Awaited, Overdue []drivers.Transaction
+	// Unsettled names the files that were left for a later refresh, since they may still be being written.
+	Unsettled []string
 }
 
 // Save implements Checkpoint.

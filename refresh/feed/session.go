@@ -27,6 +27,8 @@ func (e *SourceError) Unwrap() error { return e.Err }
 type Session struct {
 	// BeforeRead, if set, sees and may change each query for whole rows.
 	BeforeRead func(context.Context, drivers.Session, *drivers.Query) error
+	// Samples says that only the first rows are wanted.
+	Samples bool
 
 	name   string
 	source drivers.Source

@@ -97,7 +97,7 @@ func (l *Layout) fitColumns(ctx context.Context, in Input) (changes []table.Chan
 			changes = append(changes, choice.now...)
 			l.Retypes = append(l.Retypes, choice.onceEmpty...)
 			l.Loaded.Add(position, drivers.Column{Name: have.Name, Type: choice.to})
-		case !t.Exists() || d.OnNewColumn == spec.NewColumnAdd || d.OnNewColumn == "":
+		case !t.Exists() || d.OnNewColumn == spec.NewColumnAdd || d.OnNewColumn == "" || column.Name == in.Origin:
 			changes = append(changes, t.AddColumn(column))
 			l.Loaded.Add(position, column)
 		case d.OnNewColumn == spec.NewColumnFail:

@@ -38,6 +38,8 @@ type Rules struct {
 	Named, Transformed bool
 	// Copies are the source's columns that a transform must pass on unchanged.
 	Copies []string
+	// Origin, if set, is the column that tells where each row came from. It is loaded whatever on_new_column says, and a change in it makes no new version.
+	Origin string
 }
 
 // Input is what a layout is made from.
@@ -148,6 +150,9 @@ func (l *Layout) Untracked(d *spec.Dataset) (names []string) {
 		if position, err := l.names.Find(l.Loaded.To, name); err == nil {
 			names = append(names, l.Loaded.To[position].Name)
 		}
+	}
+	if l.Origin != "" {
+		names = append(names, l.Origin)
 	}
 	return append(names, l.rehashed...)
 }

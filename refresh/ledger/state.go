@@ -128,6 +128,7 @@ func Rename(ctx context.Context, conn *pgx.Conn, from, to string) error {
 	_, err := conn.Exec(ctx, `with state as (update rowmill.dataset_state set dataset = $2 where dataset = $1),
 		seen as (update rowmill.seen set dataset = $2 where dataset = $1),
 		parents as (update rowmill.parent set dataset = $2 where dataset = $1),
+		files as (update rowmill.file set dataset = $2 where dataset = $1),
 		changes as (update rowmill.schema_change set dataset = $2 where dataset = $1),
 		notifications as (update rowmill.notification set name = $2 where name = $1)
 		update rowmill.batch set dataset = $2 where dataset = $1`, from, to)
@@ -139,6 +140,7 @@ func Forget(ctx context.Context, conn *pgx.Conn, dataset string) error {
 	_, err := conn.Exec(ctx, `with state as (delete from rowmill.dataset_state where dataset = $1),
 		seen as (delete from rowmill.seen where dataset = $1),
 		parents as (delete from rowmill.parent where dataset = $1),
+		files as (delete from rowmill.file where dataset = $1),
 		changes as (delete from rowmill.schema_change where dataset = $1),
 		notifications as (delete from rowmill.notification where name = $1)
 		delete from rowmill.batch where dataset = $1`, dataset)

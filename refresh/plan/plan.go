@@ -117,7 +117,7 @@ func forRequest(d *spec.Dataset, request Request) (Plan, error) {
 	}
 	kind, traits := request.Kind, s.Traits()
 	mode := modeOf(d, traits)
-	keyed, hasCursor := mode == spec.ModeKey, mode != spec.ModeNone
+	keyed, hasCursor := mode == spec.ModeKey, mode != spec.ModeNone && (mode != spec.ModeFiles || !traits.Mirrors)
 	// mirrors says that each refresh is given all the rows in its range, and so can tell which are gone.
 	mirrors := traits.Mirrors || traits.KeepsVersions && !hasCursor
 	p := Plan{
@@ -234,6 +234,9 @@ func forRequest(d *spec.Dataset, request Request) (Plan, error) {
 	if whole, ok := p.Feed.(feed.Whole); ok && d.ForEach != nil {
 		return p.forEachParent(whole, kind), nil
 	}
+	if mode == spec.ModeFiles {
+		return p.forFiles(kind)
+	}
 	return p, nil
 }
 
@@ -262,6 +265,8 @@ func modeOf(d *spec.Dataset, traits strategy.Traits) spec.Mode {
 	switch {
 	case d.ForEach != nil:
 		return spec.ModeNone
+	case d.Files != "":
+		return spec.ModeFiles
 	case traits.Mirrors && d.Restate > 0 && d.Key != "":
 		return spec.ModeRestate
 	case traits.ReadsAll:

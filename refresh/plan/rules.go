@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,15 +22,16 @@ type Rule struct {
 func (p Plan) Rules() []Rule {
 	const noCursor = "has no effect, since the dataset has no cursor"
 	var (
-		d, traits = p.Dataset, p.Traits
-		keyed     = p.Mode == spec.ModeKey
-		windowed  = p.Mode == spec.ModeWindow
-		hasCursor = p.HasCursor
+		d, traits  = p.Dataset, p.Traits
+		keyed      = p.Mode == spec.ModeKey
+		windowed   = p.Mode == spec.ModeWindow
+		hasCursor  = p.HasCursor
+		readsFiles = p.Mode == spec.ModeFiles
 		// The key and the primary key are also what pages go by, unless page_by says otherwise.
 		pagesByKeys = d.PageSize > 0 && len(d.PageBy) == 0
 		under       = "has no effect with strategy = " + strconv.Quote(string(d.Strategy))
 	)
-	return append(p.childRules(), []Rule{
+	return slices.Concat(p.childRules(), p.fileRules(), []Rule{
 		{"restate", traits.Mirrors, `needs strategy = "replace"`},
 		{"restate", d.Key != "", `needs a "key": the time column that says which rows are in the range`},
 		{"deletes", traits.PicksLatest, `needs strategy = "upsert" or "history"`},
@@ -45,11 +47,11 @@ func (p Plan) Rules() []Rule {
 		{"initial_cursor", hasCursor, noCursor},
 		{"cursor_type", hasCursor, noCursor},
 		{"cursor_format", hasCursor, noCursor},
-		{"settle_lag", !traits.Mirrors, under},
-		{"settle_lag", windowed, "needs a time window: use {{window_start}} and {{window_end}}"},
+		{"settle_lag", !traits.Mirrors || readsFiles, under},
+		{"settle_lag", windowed || readsFiles, "needs a time window: use {{window_start}} and {{window_end}}"},
 		{"max_window", !traits.Mirrors, under},
 		{"max_window", windowed, "needs a time window: use {{window_start}} and {{window_end}}"},
-	}...)
+	})
 }
 
 // Faults lists what would make the plan silently do the wrong thing. selection is the key that says what is read, such as "query".
@@ -60,6 +62,9 @@ func (p Plan) Faults(selection string) (faults []*drivers.SettingError) {
 	}
 	if fault := p.childFault(selection); fault != nil {
 		return []*drivers.SettingError{fault}
+	}
+	if fault := p.fileFault(); fault != nil {
+		faults = append(faults, fault)
 	}
 	usesCursor, usesWindow := d.Placed.Has(drivers.CursorValue), d.Placed.Has(windowVariables)
 	switch {

@@ -34,4 +34,6 @@ const (
 	ModeWindow Mode = "time window"
 	// ModeRestate keeps the time of the last refresh, from which the next one reaches back.
 	ModeRestate Mode = "restate"
+	// ModeFiles keeps a manifest of the files that were read.
+	ModeFiles Mode = "files"
 )

@@ -36,7 +36,7 @@ func (n Names) Override(column string) Override {
 	if name, ok := n.entryFor(column, maps.Keys(n.dataset.Columns)); ok {
 		override = n.dataset.Columns[name]
 	}
-	if only := n.dataset.OnlyColumns; only != nil {
+	if only := n.dataset.OnlyColumns; only != nil && (column != drivers.FileColumn || n.dataset.Files == "") {
 		_, listed := n.entryFor(column, slices.Values(only))
 		override.Skip = override.Skip || !listed
 	}

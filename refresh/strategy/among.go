@@ -7,9 +7,10 @@ import (
 // narrowed returns the target with its scope narrowed to the values that a part lists, if it lists any.
 // A feed may add to those until its last row, so the part is returned with its rows on disk.
 func (t Target) narrowed(ctx context.Context, part Part) (Target, Part, error) {
+	part, err := t.withoutOutranked(ctx, part)
 	among := part.Range.Among
-	if among == nil {
-		return t, part, nil
+	if err != nil || among == nil {
+		return t, part, err
 	}
 	buffered, err := t.Scratch.Buffered(part.Rows)
 	if err != nil {
@@ -35,4 +36,21 @@ func (t Target) narrowed(ctx context.Context, part Part) (Target, Part, error) {
 	inside, err := t.Table.Count(ctx, t.Scope.Live())
 	t.outside = all - inside
 	return t, part, err
+}
+
+// withoutOutranked returns a part without the rows that must give way to those in the table.
+func (t Target) withoutOutranked(ctx context.Context, part Part) (Part, error) {
+	if part.Ranks == nil {
+		return part, nil
+	}
+	stage, err := t.Table.Stage(ctx, part.Result)
+	if err != nil {
+		return part, err
+	}
+	if err := t.Table.DropOutranked(ctx, t.Scope.Live(), stage, t.Layout.PrimaryKey, *part.Ranks); err != nil {
+		return part, err
+	}
+	remaining, err := t.Scratch.Buffered(stage.Read(ctx))
+	part.Result = part.With(remaining.Stream)
+	return part, err
 }

@@ -43,6 +43,9 @@ func repair(ctx context.Context, s Strategy, t Target, part Part) error {
 			return err
 		}
 	}
+	if t.Layout.Constraint == nil {
+		return swap(ctx, t, part, comparison.Diff)
+	}
 	return patch(ctx, s, t, part, comparison)
 }
 

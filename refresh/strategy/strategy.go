@@ -119,6 +119,7 @@ type Part struct {
 	Complete  bool
 	Rechecked bool
 	Extent    string
+	Ranks     *rows.Result
 	// RejectedKeys and Withheld are those of convert.Prepared.
 	RejectedKeys, Withheld func(context.Context) ([]rows.Result, error)
 	// Values is that of convert.Prepared.

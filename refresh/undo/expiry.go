@@ -27,7 +27,7 @@ func QueueExpiry(statements *pgx.Batch, dataset string, record *Record, t *table
 		statements.Queue(`update rowmill.batch set undo = undo #- '{recent,before}' where id in (select id from rowmill.batch
 			where dataset = $1 and status = 'succeeded' and `+rewindableSQL+` order by id desc offset $2)`, dataset, mostRewindable)
 	}
-	statements.Queue(dropSeenSQL+` and dataset = $1`, dataset)
+	queueSeenExpiry(statements, `dataset = $1`, dataset)
 }
 
 // queueReplayExpiry lets go of what is kept for all but a dataset's latest reverted batches, unless they are to stay for undo_max_age.
@@ -53,7 +53,7 @@ func QueueFingerprintRemoval(statements *pgx.Batch, dataset string) {
 func Expire(ctx context.Context, pool *pgxpool.Pool) error {
 	statements := &pgx.Batch{}
 	statements.Queue(expireSQL(`id in (select id from rowmill.batch where undo_until < now() and status <> 'held' for no key update skip locked)`))
-	statements.Queue(dropSeenSQL)
+	queueSeenExpiry(statements, `true`)
 	return pool.SendBatch(ctx, statements).Close()
 }
 
@@ -64,7 +64,3 @@ func expireSQL(condition string) string {
 }
 
 const rewindableSQL = `undo #> '{recent,before}' is not null`
-
-// dropSeenSQL deletes the dropped fingerprints that no rewind can bring back.
-const dropSeenSQL = `delete from rowmill.seen s where dropped_by is not null and not exists (select from rowmill.batch b
-	where b.dataset = s.dataset and b.id <= s.dropped_by and ` + rewindableSQL + ` and b.status <> 'reverted')`

@@ -26,6 +26,8 @@ type Rules struct {
 	// Replayable says that its rows can be processed again. A batch that came from a comparison is made anew instead.
 	Replayable bool      `json:"replayable"`
 	StaleAfter Staleness `json:"stale_after,omitempty"`
+	// ForgetsPosition says that the refresh after a revert reads everything, since its feed goes by what the table was last given.
+	ForgetsPosition bool `json:"forgets_position,omitempty"`
 }
 
 // Staleness says which later batches make a batch's rows too old to replay, even though they changed nothing.

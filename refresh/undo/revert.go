@@ -10,7 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/rowmill/rowmill/refresh/cursor"
+	"github.com/rowmill/rowmill/refresh/feed"
 	"github.com/rowmill/rowmill/refresh/kept"
 	"github.com/rowmill/rowmill/refresh/ledger"
 	"github.com/rowmill/rowmill/refresh/parents"
@@ -178,6 +178,10 @@ func (r reverting) queueRecord(ctx context.Context, conn *pgx.Conn, statements *
 	if recent := r.Record.Recent; r.Kind == spec.KindFull && recent != nil && recent.Before != nil {
 		// The hashes that the batch replaced are back.
 		next.Privacy = next.Privacy.WithHashesOf(recent.Before.Privacy)
+		next.Position = next.Position.WithoutReload(recent.Before.Position)
+	}
+	if r.Record.ForgetsPosition {
+		next.Position = feed.Position{}
 	}
 	if r.writer.Inserted > 0 && r.ID <= next.Privacy.Past.ReloadedBy {
 		// Rows from before the last reload are back.
@@ -225,5 +229,5 @@ func (r reverting) rewind(ctx context.Context, conn *pgx.Conn, statements *pgx.B
 	}
 	kept.QueueReadmission(statements, r.Dataset, r.ID)
 	statements.Queue(expireSQL(`dataset = $1 and id >= $2 and status = 'reverted'`), r.Dataset, r.ID)
-	return next, cursor.Seen{Conn: conn, Dataset: r.Dataset}.Rewind(ctx, r.ID)
+	return next, rewindSeen(ctx, conn, r.Dataset, r.ID)
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 
 	"github.com/jackc/pgx/v5"
-
-	"github.com/rowmill/rowmill/refresh/cursor"
 )
 
 // RewindPastHeld makes the rewind of a batch go back to before the held batch that it takes the place of.
@@ -20,5 +18,5 @@ func (r *Record) RewindPastHeld(ctx context.Context, conn *pgx.Conn, batch, held
 	before := *r.Recent.Before
 	before.Position = earlier.Record.Recent.Before.Position
 	r.Recent.Before = &before
-	return cursor.Seen{Conn: conn, Dataset: earlier.Dataset}.Reassign(ctx, held, batch)
+	return reassignSeen(ctx, conn, earlier.Dataset, held, batch)
 }

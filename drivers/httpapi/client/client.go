@@ -41,6 +41,9 @@ type Request struct {
 	Body []byte
 	// Private says that an error must not quote the reply.
 	Private bool
+	// Save, if set, is given the body of a 200 reply, however large, which is then not in the Reply. It is called anew for each attempt.
+	// Such a request may be conditional, and so a 304 reply is no error.
+	Save func(body io.Reader) error
 }
 
 // Reply is a response that was read to its end.
@@ -211,6 +214,9 @@ func (c *Client) send(ctx context.Context, request *Request, body *bytes.Buffer)
 	}
 	defer response.Body.Close()
 	body.Reset()
+	if request.Save != nil && response.StatusCode == http.StatusOK {
+		return &Reply{URL: response.Request.URL, Status: response.StatusCode, Header: response.Header}, request.Save(response.Body)
+	}
 	if response.ContentLength <= MaxReplySize {
 		body.Grow(int(max(response.ContentLength, 0)) + bytes.MinRead)
 		room := body.Cap()

@@ -61,6 +61,9 @@ func (c *Client) Do(ctx context.Context, request *Request, body *bytes.Buffer) (
 		}
 		if err == nil {
 			drivers.Pulse(ctx)
+			if request.Save != nil && reply.Status == http.StatusNotModified {
+				return reply, nil
+			}
 			if fault, err = c.judge(reply, request.Private); err == nil {
 				return reply, nil
 			}
@@ -102,7 +105,7 @@ func (c *Client) sendWithToken(ctx context.Context, request *Request, body *byte
 		header := http.Header{}
 		maps.Copy(header, request.Header)
 		header.Set("Authorization", "Bearer "+token)
-		request = &Request{Method: request.Method, URL: request.URL, Header: header, Body: request.Body}
+		request = &Request{Method: request.Method, URL: request.URL, Header: header, Body: request.Body, Save: request.Save}
 	}
 	reply, err := c.send(ctx, request, body)
 	return reply, token, err

@@ -1,0 +1,71 @@
+package config
+
+import (
+	"reflect"
+	"time"
+
+	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/fileformat"
+	"github.com/rowmill/rowmill/refresh/spec"
+)
+
+// filesSettleLag is the settle_lag of a dataset that reads files and sets none.
+const filesSettleLag = 2 * time.Second
+
+type formatKeys struct {
+	Type       string     `toml:"type" enum:"csv,tsv,jsonl,json,parquet,xlsx" doc:"The format of the files, whatever their extensions say."`
+	Delimiter  string     `toml:"delimiter" doc:"The character between fields."`
+	Quote      *string    `toml:"quote" doc:"The character around a field. An empty string is none."`
+	Escape     string     `toml:"escape" doc:"The character before a quote inside a quoted field."`
+	Header     headerLine `toml:"header" doc:"The number of the line that names the columns, or false if none does."`
+	Encoding   string     `toml:"encoding" doc:"The encoding of a text that has no byte-order mark, such as windows-1252."`
+	Decimal    string     `toml:"decimal" doc:"The decimal mark: a point or a comma."`
+	DateFormat string     `toml:"date_format" doc:"How dates are spelled, such as %d/%m/%Y."`
+	Null       textList   `toml:"null" doc:"The text or texts that stand for NULL, besides an empty field."`
+	Sheet      string     `toml:"sheet" doc:"The sheet of a workbook."`
+}
+
+// headerLine is a line's number, or a boolean.
+type headerLine fileformat.Header
+
+func (h *headerLine) decode(d decoder, n *node, key string) bool {
+	header, err := fileformat.ParseHeader(n.value)
+	if err != nil || n.value == nil {
+		return d.failAt(n, "%s must be the number of a line, from 1, or false", key)
+	}
+	*h = headerLine(header)
+	return true
+}
+
+func (*headerLine) schema() *schema { return &schema{Type: []string{"integer", "boolean"}} }
+
+// textList is a string, or a list of them.
+type textList []string
+
+func (t *textList) decode(d decoder, n *node, key string) bool {
+	if n.value == nil {
+		return d.list(n, key, reflect.ValueOf((*[]string)(t)).Elem(), "")
+	}
+	*t = textList{""}
+	return d.word(n, key, reflect.ValueOf(&(*t)[0]).Elem(), "")
+}
+
+func (*textList) schema() *schema { return oneOrList(&schema{Type: []string{"string"}}) }
+
+// readFiles fills in what only a dataset that reads files has.
+func (def *definition) readFiles(d *spec.Dataset) {
+	if !def.has("files") {
+		return
+	}
+	f := def.keys.Format
+	d.Format = fileformat.Options{
+		Type: fileformat.Type(f.Type), Delimiter: f.Delimiter, Quote: f.Quote, Escape: f.Escape, Header: fileformat.Header(f.Header),
+		Encoding: f.Encoding, Decimal: f.Decimal, DateFormat: f.DateFormat, Null: f.Null, Sheet: f.Sheet,
+	}
+	if !def.has("settle_lag") {
+		d.SettleLag = filesSettleLag
+	}
+	if _, changed := d.Columns[drivers.FileColumn]; changed {
+		def.fail("columns", "columns.%s: rowmill finds a file's rows by this column, so it cannot be changed", drivers.FileColumn)
+	}
+}

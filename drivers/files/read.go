@@ -1,0 +1,82 @@
+package files
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/fileformat"
+	"github.com/rowmill/rowmill/drivers/pgcopy"
+)
+
+// Describe implements drivers.Session. Only the rows tell the columns.
+func (s *Session) Describe(context.Context, drivers.Query) (drivers.Shape, error) {
+	return drivers.Shape{}, nil
+}
+
+// Read implements drivers.Session.
+func (s *Session) Read(ctx context.Context, query drivers.Query) (drivers.Rows, error) {
+	found, err := s.survey(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	known := slices.DeleteFunc(slices.Clone(query.Known), func(c drivers.Column) bool { return c.Name == drivers.FileColumn })
+	columns, err := fileformat.Combine(known, found.surveys...)
+	if err != nil {
+		return nil, err
+	}
+	return rows{fileformat.Read(ctx, columns, drivers.FileColumn, found.surveys...), found}, nil
+}
+
+// rows end with an error if a file has changed under them.
+type rows struct {
+	drivers.Rows
+	found *surveyed
+}
+
+func (r rows) Next(buf *pgcopy.Buffer) error {
+	err := r.Rows.Next(buf)
+	if err != nil {
+		// A file is checked as it is closed. After an error, nothing else about closing it matters.
+		_ = r.Close()
+	}
+	return r.found.blame(err)
+}
+
+// FileColumns implements drivers.FileSession.
+func (s *Session) FileColumns(ctx context.Context, query drivers.Query) ([][]drivers.Column, error) {
+	found, err := s.survey(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	columns := make([][]drivers.Column, len(found.surveys))
+	for i, survey := range found.surveys {
+		if columns[i], err = fileformat.Combine(nil, survey); err != nil {
+			return nil, err
+		}
+	}
+	return columns, nil
+}
+
+// Explain implements drivers.Explainer. It shows how each file is written.
+func (s *Session) Explain(ctx context.Context, query drivers.Query) (string, error) {
+	found, err := s.survey(ctx, query)
+	if err != nil {
+		return "", err
+	}
+	var lines []string
+	for _, survey := range found.surveys {
+		for _, part := range survey.Parts {
+			lines = append(lines, fmt.Sprintf("%q: %s; %s %s", part.Name, part.Dialect, humanize.Comma(part.Rows), english.PluralWord(int(part.Rows), "row", "")))
+		}
+	}
+	if lines == nil {
+		return fmt.Sprintf("No file that matches %q is waiting to be read.", query.Files), nil
+	}
+	return strings.Join(lines, "\n"), nil
+}

@@ -1,0 +1,151 @@
+// Package web reads single files from an HTTP source, which has no listing.
+package web
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/files"
+	"github.com/rowmill/rowmill/drivers/httpapi/client"
+)
+
+// maxSize ends a download that has no end.
+const maxSize = 64 << 30
+
+// Check finds what is wrong with a selection of files.
+func Check(c *client.Client, selection drivers.Selection) error {
+	if err := files.Check(selection); err != nil {
+		return err
+	}
+	if strings.ContainsAny(nameOf(selection.Files), "*[{") {
+		return &drivers.SettingError{Key: "files", Err: errors.New("HTTP cannot list a folder, so name one file, without wildcards")}
+	}
+	if _, err := c.Below(selection.Files); err != nil {
+		return &drivers.SettingError{Key: "files", Err: err}
+	}
+	return nil
+}
+
+// nameOf leaves out the query, which may hold a token.
+func nameOf(path string) string {
+	name, _, _ := strings.Cut(path, "?")
+	return name
+}
+
+// NewStore returns the store of the files below a client's URL.
+func NewStore(c *client.Client) files.Store { return &store{client: c, paths: map[string]string{}} }
+
+type store struct {
+	client    *client.Client
+	downloads files.Downloads
+	// paths has the path and query from which each listed file came.
+	paths map[string]string
+}
+
+// List downloads the file, unless the server says that it is still as it was found earlier.
+func (s *store) List(ctx context.Context, pattern files.Pattern, earlier *drivers.File, visit func(drivers.File) error) error {
+	name := nameOf(pattern.Text)
+	s.paths[name] = pattern.Text
+	if earlier != nil && earlier.Name != name {
+		earlier = nil
+	}
+	file, err := s.download(ctx, name, earlier)
+	if _, missing := errors.AsType[client.NotFoundError](err); missing {
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return visit(file)
+}
+
+// Open downloads the file if List had no need to.
+func (s *store) Open(ctx context.Context, listed drivers.File) (files.Content, error) {
+	if content := s.downloads.Find(listed); content != nil {
+		return content, nil
+	}
+	file, err := s.download(ctx, listed.Name, nil)
+	if err != nil {
+		return nil, err
+	}
+	if file.Digest != listed.Digest {
+		return nil, files.ErrChanged
+	}
+	return s.downloads.Find(file), nil
+}
+
+func (s *store) download(ctx context.Context, name string, earlier *drivers.File) (drivers.File, error) {
+	address, err := s.client.Below(s.paths[name])
+	if err != nil {
+		return drivers.File{}, err
+	}
+	var section *io.SectionReader
+	request := &client.Request{Method: http.MethodGet, URL: address, Header: http.Header{"Accept": {"*/*"}}, Save: func(body io.Reader) (err error) {
+		section, err = s.downloads.Add(ctx, maxSize, func(w io.Writer) error {
+			_, err := io.Copy(w, body)
+			return err
+		})
+		if errors.Is(err, files.ErrChanged) {
+			return fmt.Errorf("it is larger than the limit of %d GiB", maxSize>>30)
+		}
+		return err
+	}}
+	if earlier != nil {
+		if condition, value, ok := strings.Cut(earlier.Version, ": "); ok {
+			request.Header.Set(condition, value)
+		}
+	}
+	reply, err := s.client.Do(ctx, request, new(bytes.Buffer))
+	switch {
+	case err != nil:
+		return drivers.File{}, s.client.Secrets.Hide(err)
+	case reply.Status == http.StatusNotModified && earlier != nil:
+		return *earlier, nil
+	case section == nil:
+		return drivers.File{}, fmt.Errorf("the server answered %d %s, and sent no file", reply.Status, http.StatusText(reply.Status))
+	}
+
+	file := files.Describe(name, section.Size(), modified(reply.Header), condition(reply.Header))
+	if file.Digest, err = files.Digest(ctx, section, file.Size); err != nil {
+		return drivers.File{}, err
+	}
+	if earlier != nil && earlier.Digest == file.Digest {
+		file.Modified = earlier.Modified
+	}
+	s.downloads.Keep(file, section)
+	return file, nil
+}
+
+// modified is zero unless the reply has the marks of a stored file. One that is made for each request would never seem to be at rest.
+func modified(header http.Header) time.Time {
+	when, err := http.ParseTime(header.Get("Last-Modified"))
+	if err != nil || header.Get("ETag") == "" && header.Get("Accept-Ranges") != "bytes" {
+		return time.Time{}
+	}
+	return when
+}
+
+// condition is the header line that asks for the file only if it has changed, or "". Times are in whole
+// seconds, and many servers make their ETags of them, so a file that has only just changed may change again unseen.
+func condition(header http.Header) string {
+	when := modified(header)
+	if now, err := http.ParseTime(header.Get("Date")); err == nil && now.Sub(when) < time.Second {
+		return ""
+	}
+	if tag := header.Get("ETag"); tag != "" {
+		return "If-None-Match: " + tag
+	}
+	if when.IsZero() {
+		return ""
+	}
+	return "If-Modified-Since: " + header.Get("Last-Modified")
+}
+
+func (s *store) Close() error { return s.downloads.Close() }

@@ -1,0 +1,67 @@
+package feed
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/refresh/spec"
+)
+
+// AllFiles reads every file that matches now, and starts the manifest anew.
+type AllFiles struct{}
+
+// Read implements Feed.
+func (AllFiles) Read(ctx context.Context, in Input) (Reading, error) {
+	found, err := lister{Input: in, hasManifest: in.Position.Files != nil || in.Abandoned.Files != nil}.list(ctx)
+	if err != nil {
+		return Reading{}, err
+	}
+	// A file that is new can wait for the next refresh. Without one that was read before, the table would lose its rows.
+	if name := found.rewriting(); name != "" || len(found.settled()) == 0 && len(found.unsettled) > 0 {
+		if name == "" {
+			name = found.unsettled[0].Name
+		}
+		return Reading{}, drivers.Retryable(fmt.Errorf("the file %q has not yet been unchanged for %s, the dataset's settle_lag", name, in.Dataset.SettleLag))
+	}
+	return readAllFiles(in, found)
+}
+
+func readAllFiles(in Input, found listing) (Reading, error) {
+	files := found.settled()
+	if len(files) == 0 {
+		return Reading{}, errNoFile(in)
+	}
+	result, files, err := in.readFiles(files)
+	if err != nil {
+		return Reading{}, err
+	}
+	since := map[string]int64{}
+	for _, file := range files {
+		entry := found.entries[file.Name]
+		continues, err := in.continues(file, entry)
+		if err != nil {
+			return Reading{}, err
+		}
+		if continues {
+			since[file.Name] = entry.Since
+		}
+	}
+	found.touched = nil
+	checkpoint := newFilesRead(in, found, files, since, FilesPosition{Definition: hashDefinition(in.Dataset), Latest: in.Batch, Reloaded: in.Batch})
+	checkpoint.change.Clears = true
+	reading := onePart(result, Part{Meaning: AllRows, Complete: true}, in.Dataset.PrimaryKey, checkpoint)
+	reading.SeesAll = true
+	return reading, nil
+}
+
+// hashDefinition hashes the keys that decide what rows a file becomes.
+func hashDefinition(d *spec.Dataset) string {
+	keys := []any{d.Source, d.Strategy, d.Format, d.Columns, d.OnlyColumns, d.SnakeCase, d.OnBadValue, d.OnNewColumn, d.Transform, d.PrimaryKey, d.Deliver != nil}
+	text, _ := json.Marshal(keys) // Plain values cannot fail.
+	return strconv.FormatUint(xxh3.Hash(text), 16)
+}

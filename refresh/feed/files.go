@@ -1,0 +1,217 @@
+package feed
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/pgcopy"
+	"github.com/rowmill/rowmill/refresh/cursor"
+	"github.com/rowmill/rowmill/refresh/manifest"
+	"github.com/rowmill/rowmill/refresh/rows"
+	"github.com/rowmill/rowmill/refresh/table"
+)
+
+// The feeds of files are MirroredFiles, NewFiles, AllFiles and LoadedFiles. This file has what they share.
+
+// FilesPosition says that the dataset's manifest holds, and what else is known of the files in it. The cursor names the last of them.
+type FilesPosition struct {
+	// Definition is a hash of all that decided how the files became rows, if every one was read in that way.
+	Definition string `json:"definition,omitempty"`
+	// Latest is the last refresh, if that read any file.
+	Latest int64 `json:"latest,omitempty"`
+	// Reloaded is the last batch that left no rows but those of the files that were there then.
+	Reloaded int64 `json:"reloaded,omitempty"`
+}
+
+// WithoutReload returns the position once a batch that read every file has been reverted, given the position before that batch.
+func (p Position) WithoutReload(before Position) Position {
+	if p.Files == nil || before.Files == nil {
+		return p
+	}
+	p.Files = &FilesPosition{Reloaded: before.Files.Reloaded}
+	return p
+}
+
+// sampledFiles is how many files a preview reads.
+const sampledFiles = 20
+
+func (in Input) manifest() manifest.Manifest {
+	return manifest.Manifest{Conn: in.Conn, Dataset: in.Dataset.Name}
+}
+
+// readFiles starts reading some files. It returns them with their digests.
+func (in Input) readFiles(files []drivers.File) (rows.Result, []drivers.File, error) {
+	if in.Session.Samples {
+		files = files[:min(len(files), sampledFiles)]
+	}
+	query := newQuery(in, !in.Begun)
+	query.OnlyFiles = append([]drivers.File{}, files...)
+	if err := in.checkEachFile(query); err != nil {
+		return rows.Result{}, nil, err
+	}
+	result, err := in.read(query)
+	if err != nil {
+		return rows.Result{}, nil, err
+	}
+	files = slices.Clone(files)
+	for i, file := range files {
+		if files[i].Digest, err = in.Session.digestFile(file, file.Size); err != nil {
+			return rows.Result{}, nil, err
+		}
+	}
+	return result, files, nil
+}
+
+// checkEachFile fails if a file has a hidden column under another name.
+func (in Input) checkEachFile(query drivers.Query) error {
+	policy := in.privacy()
+	if !policy.HidesAny() {
+		return nil
+	}
+	columns, err := in.Session.fileColumns(policy.Restrict(query))
+	if err != nil {
+		return err
+	}
+	if at, err := policy.CheckEach(columns); err != nil {
+		return fmt.Errorf("file %q: %w", query.OnlyFiles[at].Name, err)
+	}
+	return nil
+}
+
+// continues reports whether a file still starts with all that it had when it was read, and so has at most grown.
+func (in Input) continues(file drivers.File, entry manifest.Entry) (bool, error) {
+	if entry.Digest == "" || file.Size < entry.Size {
+		return false, nil
+	}
+	if file.LooksLike(entry.File) {
+		return true, nil
+	}
+	digest, err := in.Session.digestFile(file, entry.Size)
+	return digest == entry.Digest, err
+}
+
+// firstBatchOf returns the batch from which on the rows with an entry's name are those of its file.
+func (in Input) firstBatchOf(entry manifest.Entry) int64 {
+	if entry.Since <= in.Position.Files.Reloaded {
+		return 0
+	}
+	return entry.Since
+}
+
+// thisBatch is above every batch that has written rows, even if this one is not recorded.
+func (in Input) thisBatch() int64 {
+	if in.Batch == 0 {
+		return math.MaxInt64
+	}
+	return in.Batch
+}
+
+var (
+	fileColumn  = drivers.Column{Name: drivers.FileColumn, Type: pgcopy.Text}
+	batchColumn = drivers.Column{Name: table.BatchColumn, Type: pgcopy.Int8}
+)
+
+// amongFiles covers the rows with some files' names. firstBatch, if set, leaves out those that earlier batches wrote.
+func amongFiles(names []string, firstBatch func(name string) int64) *Among {
+	columns := []drivers.Column{fileColumn}
+	if firstBatch != nil {
+		columns = append(columns, batchColumn)
+	}
+	var values pgcopy.Buffer
+	for _, name := range names {
+		values.StartRow(len(columns))
+		values.String(name)
+		if firstBatch != nil {
+			values.Int8(firstBatch(name))
+		}
+		values.EndRow()
+	}
+	return &Among{Values: rows.Result{Columns: columns, Rows: rows.Of(&values)}}
+}
+
+func namesOf(files []drivers.File) []string {
+	names := make([]string, len(files))
+	for i, file := range files {
+		names[i] = file.Name
+	}
+	return names
+}
+
+// filesRead is the Checkpoint of a batch that has read files.
+type filesRead struct {
+	manifest manifest.Manifest
+	change   manifest.Change
+	advance  Advance
+}
+
+// newFilesRead returns the Checkpoint of a batch that has read these files, which have their digests. since has the entries' Since for those that have only grown.
+func newFilesRead(in Input, found listing, read []drivers.File, since map[string]int64, position FilesPosition) filesRead {
+	c := filesRead{
+		manifest: in.manifest(), change: manifest.Change{Clears: in.Position.Files == nil, Put: found.touched},
+		advance: Advance{Position: Position{Position: in.Position.Position, Files: &position}, Unsettled: namesOf(found.unsettled)},
+	}
+	for _, file := range read {
+		entry := manifest.Entry{File: file, Since: in.Batch, LoadedBy: in.Batch}
+		if first, grown := since[file.Name]; grown {
+			entry.Since = first
+		}
+		c.change.Put = append(c.change.Put, entry)
+	}
+	if len(read) > 0 {
+		c.advance.Position.Position = cursor.Position{Cursor: &cursor.Point{Value: drivers.TextValue(read[len(read)-1].Name)}}
+	}
+	return c
+}
+
+func (c filesRead) Save(ctx context.Context, written Written) (Advance, error) {
+	return c.advance, c.manifest.Apply(ctx, written.Batch, c.change)
+}
+
+// errNoFile is for a batch that would otherwise empty the table.
+func errNoFile(in Input) error {
+	return &SourceError{in.Dataset.Source, fmt.Errorf("no file matches %q, so nothing was changed", in.Dataset.Files)}
+}
+
+// errNoFiles is for a source of another kind.
+var errNoFiles = errors.New("it has no files")
+
+func (s *Session) withFiles(do func(drivers.FileSession) error) error {
+	if err := s.connect(); err != nil {
+		return err
+	}
+	return s.call(func() error {
+		files, ok := s.session.(drivers.FileSession)
+		if !ok {
+			return errNoFiles
+		}
+		return do(files)
+	})
+}
+
+func (s *Session) listFiles(selection drivers.Selection, earlier *drivers.File) (listed []drivers.File, err error) {
+	err = s.withFiles(func(files drivers.FileSession) error {
+		listed, err = files.ListFiles(s.ctx, selection, earlier)
+		return err
+	})
+	return listed, err
+}
+
+func (s *Session) digestFile(file drivers.File, length int64) (digest string, err error) {
+	err = s.withFiles(func(files drivers.FileSession) error {
+		digest, err = files.DigestFile(s.ctx, file, length)
+		return err
+	})
+	return digest, err
+}
+
+func (s *Session) fileColumns(query drivers.Query) (columns [][]drivers.Column, err error) {
+	err = s.withFiles(func(files drivers.FileSession) error {
+		columns, err = files.FileColumns(s.ctx, query)
+		return err
+	})
+	return columns, err
+}

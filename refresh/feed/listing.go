@@ -1,0 +1,147 @@
+package feed
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/refresh/manifest"
+)
+
+// longestWait is the most of settle_lag that a refresh waits out. A file that needs longer is left to a later refresh.
+const longestWait = time.Minute
+
+// listing is the files that match now, each in one of three lists, and in the order of drivers.CompareFiles.
+type listing struct {
+	// entries are the manifest's for these files, and perhaps for others.
+	entries manifest.Entries
+	// unchanged are as they were read. changed are new or differ, and have been at rest for settle_lag. unsettled have not.
+	unchanged, changed, unsettled []drivers.File
+	// touched are new entries for those of the unchanged that are listed differently now, as after a chmod.
+	touched []manifest.Entry
+}
+
+// settled are the files that can be read.
+func (l listing) settled() []drivers.File {
+	return slices.SortedFunc(slices.Values(slices.Concat(l.unchanged, l.changed)), drivers.CompareFiles)
+}
+
+// rewriting returns a file that was read before, and that is being written now, or "".
+func (l listing) rewriting() string {
+	for _, file := range l.unsettled {
+		if _, wasRead := l.entries[file.Name]; wasRead {
+			return file.Name
+		}
+	}
+	return ""
+}
+
+// lister compares a source's files with a dataset's manifest.
+type lister struct {
+	Input
+	// hasManifest is false if the stored entries do not hold.
+	hasManifest bool
+	// loadsAll also loads the entries of the files that are gone.
+	loadsAll bool
+}
+
+// list waits for the files that have only just changed.
+func (l lister) list(ctx context.Context) (listing, error) {
+	earlier, err := l.lastRead(ctx)
+	if err != nil {
+		return listing{}, err
+	}
+	files, entries, err := l.look(ctx, earlier)
+	if err != nil {
+		return listing{}, err
+	}
+	listedAt, lag := time.Now(), l.Dataset.SettleLag
+	// young are the files that have yet to prove that they are at rest. One whose time lies ahead has to wait no longer than any other.
+	young, due := map[string]drivers.File{}, map[string]time.Duration{}
+	var wait time.Duration
+	for _, file := range files {
+		left := min(file.Modified.Add(lag).Sub(listedAt), lag)
+		if entry, wasRead := entries[file.Name]; left > 0 && (!wasRead || !file.LooksLike(entry.File)) {
+			young[file.Name], due[file.Name] = file, left
+			if left <= longestWait {
+				wait = max(wait, left)
+			}
+		}
+	}
+	if wait > 0 {
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return listing{}, ctx.Err()
+		}
+		if len(files) == 1 {
+			earlier = &files[0]
+		}
+		listedAt = time.Now()
+		if files, entries, err = l.look(ctx, earlier); err != nil {
+			return listing{}, err
+		}
+	}
+	return l.sort(files, entries, func(file drivers.File) bool {
+		if before, wasYoung := young[file.Name]; wasYoung {
+			return due[file.Name] <= wait && (file.LooksLike(before) || file.Digest != "" && file.Digest == before.Digest)
+		}
+		return lag == 0 || !file.Modified.Add(lag).After(listedAt)
+	})
+}
+
+// lastRead returns the file that the cursor names, or nil.
+func (l lister) lastRead(ctx context.Context) (*drivers.File, error) {
+	last := l.Position.Text()
+	if !l.hasManifest || last == nil {
+		return nil, nil
+	}
+	entries, err := l.manifest().Named(ctx, *last)
+	if entry, ok := entries[*last]; ok {
+		return &entry.File, nil
+	}
+	return nil, err
+}
+
+func (l lister) look(ctx context.Context, earlier *drivers.File) (files []drivers.File, entries manifest.Entries, err error) {
+	files, err = l.Session.listFiles(l.Dataset.Selection, earlier)
+	switch {
+	case err != nil || !l.hasManifest:
+	case l.loadsAll:
+		entries, err = l.manifest().All(ctx)
+	default:
+		entries, err = l.manifest().Named(ctx, namesOf(files)...)
+	}
+	return files, entries, err
+}
+
+func (l lister) sort(files []drivers.File, entries manifest.Entries, isSettled func(drivers.File) bool) (listing, error) {
+	found := listing{entries: entries}
+	for _, file := range files {
+		entry, wasRead := entries[file.Name]
+		if wasRead && file.LooksLike(entry.File) && (file.Digest == "" || file.Digest == entry.Digest) {
+			found.unchanged = append(found.unchanged, file)
+			continue
+		}
+		if !isSettled(file) {
+			found.unsettled = append(found.unsettled, file)
+			continue
+		}
+		isTouched := wasRead && file.Size == entry.Size && file.Modified.Equal(entry.Modified)
+		if isTouched {
+			digest, err := l.Session.digestFile(file, file.Size)
+			if err != nil {
+				return listing{}, err
+			}
+			isTouched = digest == entry.Digest
+		}
+		if !isTouched {
+			found.changed = append(found.changed, file)
+			continue
+		}
+		entry.Version = file.Version
+		found.unchanged, found.touched = append(found.unchanged, file), append(found.touched, entry)
+	}
+	return found, nil
+}

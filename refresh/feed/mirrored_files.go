@@ -1,0 +1,83 @@
+package feed
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/refresh/table"
+)
+
+// MirroredFiles keeps a table to the rows of the files that match now. It reads those that are new or have changed,
+// and says that theirs are all the rows of these files and of those that are gone. It reads every file where that could give other rows.
+type MirroredFiles struct{}
+
+// Read implements Feed.
+func (MirroredFiles) Read(ctx context.Context, in Input) (Reading, error) {
+	d, position := in.Dataset, in.Position.Files
+	found, err := lister{Input: in, hasManifest: position != nil, loadsAll: true}.list(ctx)
+	if err != nil {
+		return Reading{}, err
+	}
+	if len(found.unchanged)+len(found.changed)+len(found.unsettled) == 0 {
+		return Reading{}, errNoFile(in)
+	}
+	gone := found.gone()
+	isRedefined := position == nil || position.Definition != hashDefinition(d)
+	isRewritten := len(gone) > 0 || slices.ContainsFunc(found.changed, func(file drivers.File) bool { return found.entries[file.Name].Digest != "" })
+	// A transform may add up the rows of several files, a delivery is of the whole result, and nothing tells which file a standing reject came from.
+	takesAll := d.Transform != "" || d.Deliver != nil
+	needsAll := isRedefined || in.Session.Samples || takesAll && len(found.changed)+len(gone) > 0 || in.HasRejects && isRewritten
+	// Rows that are only waiting for their file to settle must not leave the table meanwhile.
+	isRewriting := found.rewriting() != "" || position == nil && in.Filled && len(found.unsettled) > 0
+	switch {
+	case len(found.settled()) == 0, needsAll && isRewriting:
+		return readNoFiles(in, found)
+	case needsAll:
+		return readAllFiles(in, found)
+	case len(found.changed)+len(gone) == 0:
+		return readNoFiles(in, found)
+	}
+
+	result, files, err := in.readFiles(found.changed)
+	if err != nil {
+		return Reading{}, err
+	}
+	if respells(in.Columns, result.Columns) && len(found.unchanged) > 0 && !isRewriting {
+		return readAllFiles(in, found)
+	}
+	among := amongFiles(append(namesOf(files), gone...), nil)
+	among.Disjoint = true
+	checkpoint := newFilesRead(in, found, files, nil, *position)
+	checkpoint.change.Gone = gone
+	return onePart(result, Part{Meaning: AllRows, Range: Range{Among: among}, Complete: true}, d.PrimaryKey, checkpoint), nil
+}
+
+// readNoFiles is the Reading of a refresh that has nothing to do.
+func readNoFiles(in Input, found listing) (Reading, error) {
+	result, _, err := in.readFiles(nil)
+	var checkpoint Checkpoint = Advance{Position: in.Position, Unsettled: namesOf(found.unsettled)}
+	if position := in.Position.Files; position != nil {
+		checkpoint = newFilesRead(in, found, nil, nil, *position)
+	}
+	return onePart(result, Part{Meaning: Changes, Void: true}, in.Dataset.PrimaryKey, checkpoint), err
+}
+
+// gone names the entries whose files are no longer listed.
+func (l listing) gone() []string {
+	gone := maps.Clone(l.entries)
+	for _, files := range [][]drivers.File{l.unchanged, l.changed, l.unsettled} {
+		for _, file := range files {
+			delete(gone, file.Name)
+		}
+	}
+	return slices.Sorted(maps.Keys(gone))
+}
+
+// respells reports whether a column has become text or JSON. The warehouse would spell its earlier values in its own way, and not as their files do.
+func respells(before, after []drivers.Column) bool {
+	return slices.ContainsFunc(before, func(was drivers.Column) bool {
+		return slices.ContainsFunc(after, func(is drivers.Column) bool { return is.Name == was.Name && !table.Holds(is.Type, was.Type) })
+	})
+}

@@ -1,0 +1,39 @@
+package undo
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// seenTables hold what feeds have seen: fingerprints of rows, and files. Each of their rows names the batch that added it, and any that dropped it.
+var seenTables = []string{"rowmill.seen", "rowmill.file"}
+
+// rewindSeen puts what a dataset has seen back as it was before a batch.
+func rewindSeen(ctx context.Context, conn *pgx.Conn, dataset string, batch int64) error {
+	statements := &pgx.Batch{}
+	for _, seen := range seenTables {
+		statements.Queue(`with later as (delete from `+seen+` where dataset = $1 and added_by >= $2)
+			update `+seen+` set dropped_by = null where dataset = $1 and added_by < $2 and dropped_by >= $2`, dataset, batch)
+	}
+	return conn.SendBatch(ctx, statements).Close()
+}
+
+// reassignSeen counts the changes that were made from one batch on as those of a later batch, so that its rewind undoes them too.
+func reassignSeen(ctx context.Context, conn *pgx.Conn, dataset string, from, to int64) error {
+	statements := &pgx.Batch{}
+	for _, seen := range seenTables {
+		statements.Queue(`update `+seen+`
+			set added_by = case when added_by >= $2 then $3 else added_by end, dropped_by = case when dropped_by >= $2 then $3 else dropped_by end
+			where dataset = $1 and (added_by >= $2 or dropped_by >= $2)`, dataset, from, to)
+	}
+	return conn.SendBatch(ctx, statements).Close()
+}
+
+// queueSeenExpiry deletes the dropped rows that meet a condition, and that no rewind can bring back.
+func queueSeenExpiry(statements *pgx.Batch, condition string, args ...any) {
+	for _, seen := range seenTables {
+		statements.Queue(`delete from `+seen+` s where dropped_by is not null and `+condition+` and not exists (select from rowmill.batch b
+			where b.dataset = s.dataset and b.id <= s.dropped_by and `+rewindableSQL+` and b.status <> 'reverted')`, args...)
+	}
+}
