@@ -1,13 +1,17 @@
 package fileformat_test
 
 import (
+	"encoding/csv"
+	"slices"
 	"strings"
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+	"pgregory.net/rapid"
 
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/drivers/fileformat"
+	"github.com/rowmill/rowmill/drivers/pgcopy"
 )
 
 type options = fileformat.Options
@@ -25,6 +29,11 @@ func TestATypeIsChosenOnlyIfItHoldsEveryValue(t *testing.T) {
 		`0.10|3|.5|-1.250`:                         `numeric|0.10|3|0.5|-1.250`,
 		`1.250|3.125`:                              `numeric|1.250|3.125`,
 		`1e-07|1.5E3|NaN`:                          `numeric|0.0000001|1500|NaN`,
+		`(1.50)|2.5-|−3|-inf`:                      `numeric|-1.50|-2.5|-3|-Infinity`,
+		`−3|4`:                                     `bigint|-3|4`,
+		`(1)|2`:                                    `text|"(1)"|"2"`,
+		`nan|inf`:                                  `text|"nan"|"inf"`,
+		`-NaN|1`:                                   `text|"-NaN"|"1"`,
 		`12E3|1`:                                   `text|"12E3"|"1"`,
 		`1.|2.`:                                    `text|"1."|"2."`,
 		`00.5`:                                     `text|"00.5"`,
@@ -108,6 +117,8 @@ func TestAFileAsPeopleSaveItGivesTheCleanTable(t *testing.T) {
 		"spaces after commas":      replace(", ", ", ", ",", ", "),
 		"comma after each line":    replace("\n", ",\n"),
 		"comma after each row":     replace("day\n", "day\n", "\n", ",\n"),
+		"comma after the header":   replace("day\n", "day,\n"),
+		"header repeated":          replace("\n2,", "\nid,name,price,day\n2,"),
 		"all quoted":               `"id","name","price","day"` + "\n" + `"1","Größe","1,234.50","2024-03-04"` + "\n" + `"2","b, c","0.10","2024-03-25"`,
 		"spaces around names":      replace("id,name,", " id ,name ,"),
 		"month first":              replace("2024-03-04", "3/4/2024", "2024-03-25", "3/25/2024"),
@@ -162,6 +173,8 @@ func TestTwoReadingsAreNeverGuessedAt(t *testing.T) {
 		{"1,x\n2,y", "line 1", "format.header", options{Header: fileformat.NoHeader}, "column_1 bigint|column_2 text\n1|\"x\"\n2|\"y\""},
 		{"land,2024\nx,5", "line 1", "format.header", options{Header: 1}, "land text|2024 bigint\n\"x\"|5"},
 		{"People\nname,town\nA,Rom", "line 2", "format.header", options{Header: 2}, "name text|town text\n\"A\"|\"Rom\""},
+		{"a,b,c,\nx,y,1,\nx,,,\n\ne,f,g,h\nx,y,2,z\nx,y,3,z", "line 5", "format.header", options{Header: 5}, "e text|f text|g bigint|h text\n\"x\"|\"y\"|2|\"z\"\n\"x\"|\"y\"|3|\"z\""},
+		{"n\n1\n2\n\na,b", "line 5", "format.delimiter", options{Delimiter: ";"}, "n text\n\"1\"\n\"2\"\n\"a,b\""},
 		{"tags\na|b\nc|d", "line 2", "format.delimiter", options{Delimiter: ","}, "tags text\n\"a|b\"\n\"c|d\""},
 		{"a;b,c\nx;1,5", "line 1", "format.delimiter", options{Delimiter: ";"}, "a text|b,c numeric\n\"x\"|1.5"},
 		{"Gr\xf6\xdfe\n\x80", "line 1", "format.encoding", options{Encoding: "windows-1252"}, "Größe text\n\"€\""},
@@ -182,6 +195,7 @@ func TestOneColumnSettlesAnother(t *testing.T) {
 	if dialect := got.surveys[0].Parts[0].Dialect.String(); dialect != `csv, delimiter ";", header on line 2, decimal ",", dates day first` {
 		t.Error(dialect)
 	}
+	wantTable(t, "a numeric|b bigint\n1234.5|12000", options{}, file("a.csv", "a;b\n1.234,5;12.000"))
 }
 
 func TestFormatKeys(t *testing.T) {
@@ -239,9 +253,44 @@ func TestPrivateValuesAreNotShown(t *testing.T) {
 		t.Error(err)
 	}
 	got := wantTable(t, lines("id bigint|secret text|town text", `1|"s"|"t"`, "!2|!NULL|!NULL"), private, file("a.csv", "id,secret,town\n1,s,t\n2,hush,hush,t"))
+	wantTable(t, "id text|secret text\n\"a\"|\"s\"\n!NULL|!NULL", private, file("a.csv", "id,secret\na,s\n\"b\"c,hush"))
 	for _, bad := range got.bad {
 		if bad.Value != drivers.NotShown {
 			t.Errorf("got %+v", bad)
 		}
 	}
+}
+
+func TestWhatEncodingCSVWritesIsReadBack(t *testing.T) {
+	t.Parallel()
+	// The filler moves the end of the scanner's first window into the rows.
+	const window = 256 << 10
+	rapid.Check(t, func(r *rapid.T) {
+		field := rapid.StringOfN(rapid.RuneFrom([]rune("x,\"\r\n é")), 0, 5, -1)
+		filler := strings.Repeat("x", window-rapid.IntRange(8, 40).Draw(r, "gap"))
+		records := append([][]string{{"a", "b", "c"}, {filler, "x", "x"}}, rapid.SliceOfN(rapid.SliceOfN(field, 3, 3), 1, 6).Draw(r, "records")...)
+		var content strings.Builder
+		must(0, csv.NewWriter(&content).WriteAll(records))
+
+		want := [][]string{records[1]}
+		for _, record := range records[2:] {
+			if strings.Trim(strings.Join(record, ""), " ") != "" {
+				want = append(want, record)
+			}
+		}
+		survey := must(fileformat.NewSurvey(t.Context(), file("a.csv", content.String()), options{}))
+		var got [][]string
+		rows := fileformat.Read(t.Context(), must(fileformat.Combine(nil, survey)), "", survey)
+		defer rows.Close()
+		for err := error(nil); err == nil; {
+			var b pgcopy.Buffer
+			err = rows.Next(&b)
+			for i := range b.Len() {
+				got = append(got, []string{string(b.Row(i).Field(0)), string(b.Row(i).Field(1)), string(b.Row(i).Field(2))})
+			}
+		}
+		if !slices.EqualFunc(got, want, slices.Equal) {
+			r.Fatalf("got %q, want %q", got[1:], want[1:])
+		}
+	})
 }

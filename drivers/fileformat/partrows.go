@@ -17,6 +17,8 @@ type output struct {
 	encode tabular.Encoder
 	// from is the position of the part's column that it reads, or absent or constant.
 	from int
+	// isText says that it takes any field as it is written.
+	isText bool
 }
 
 const (
@@ -71,19 +73,18 @@ func (p *partRows) appendBadRow(b *pgcopy.Buffer, fault *tabular.Fault) {
 			continue
 		}
 		bad := pgcopy.BadValue{Offset: len(b.Data), Reason: fault.Reason, Unmendable: !fault.Mendable || p.private}
-		badBefore := len(b.BadValues)
-		switch {
-		case p.private && out.from > 0:
-			// Any field but the first may belong to another column, which the dataset hides.
-			b.Null()
-		case out.from >= 0 && out.from < len(fault.Values):
-			bad.Value = fault.Values[out.from]
-			out.encode(b)
-		default:
-			b.Null()
-		}
+		hasValue := out.from >= 0 && out.from < len(fault.Values)
 		if p.private {
-			bad.Value = drivers.NotShown
+			// A text, or any field but the first, may have taken in the value of a column that the dataset hides.
+			bad.Value, hasValue = drivers.NotShown, hasValue && out.from == 0 && !out.isText
+		} else if hasValue {
+			bad.Value = fault.Values[out.from]
+		}
+		badBefore := len(b.BadValues)
+		if hasValue {
+			out.encode(b)
+		} else {
+			b.Null()
 		}
 		b.BadValues = append(b.BadValues[:badBefore], bad)
 	}

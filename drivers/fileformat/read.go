@@ -98,12 +98,12 @@ func (r *rows) outputs(survey *Survey, part Part, reader tabular.Reader) []outpu
 	for from, at := range r.byName.match(part.table.Columns) {
 		if at >= 0 && at != r.nameAt {
 			encode, as := reader.Encoder(from, r.columns[at].Type)
-			outputs[at] = output{widened(encode, as, r.columns[at].Type), from}
+			outputs[at] = output{encode: widened(encode, as, r.columns[at].Type), from: from, isText: as == pgcopy.Text}
 		}
 	}
 	if r.nameAt >= 0 {
 		name := []byte(survey.Name)
-		outputs[r.nameAt] = output{func(b *pgcopy.Buffer) { b.Text(name) }, constant}
+		outputs[r.nameAt] = output{encode: func(b *pgcopy.Buffer) { b.Text(name) }, from: constant}
 	}
 	return outputs
 }

@@ -139,7 +139,7 @@ func TestNumbersBesideTextWithADecimalComma(t *testing.T) {
 func TestChoosingASheet(t *testing.T) {
 	t.Parallel()
 	data := func(n string) string { return row(text("n")) + row(cell("", n)) }
-	book := workbook{sheets: [][2]string{{`name="Empty"`, ""}, {`name="Lists" state="hidden"`, data("1")}, {`name="March"`, data("2")}}}
+	book := workbook{sheets: [][2]string{{`name="Empty"`, ""}, {`name="Read me"`, row(text("Ask Ann."))}, {`name="Lists" state="hidden"`, data("1")}, {`name="March"`, data("2")}}}
 	wantTable(t, "n bigint\n2", options{}, book.file())
 	wantTable(t, "n bigint\n1", options{Sheet: "lists"}, book.file())
 	_ = wantError(t, options{Sheet: "May"}, book.file(), "format.sheet", `"March"`)

@@ -85,11 +85,25 @@ func try(start []byte, isLast bool, syntax syntax, firstLine int64, headerLine i
 		syntax.spaced = true
 		return try(start, isLast, syntax, firstLine, headerLine)
 	}
-	isUnlike := func(r header.Row) bool { return len(r.Cells) != len(c.rows[0].Cells) || r.Extent() > c.width() }
-	if len(c.rows) > 1 && !slices.ContainsFunc(c.rows, isUnlike) {
-		c.padding = max(len(c.rows[0].Cells)-c.width(), 0)
-	}
+	c.matchWidthOfRows()
 	return c
+}
+
+// matchWidthOfRows allows for a delimiter at the end of the header alone, or of every row alone.
+func (c *candidate) matchWidthOfRows() {
+	if len(c.rows) == 0 {
+		return
+	}
+	width := len(c.rows[0].Cells)
+	if slices.ContainsFunc(c.rows, func(r header.Row) bool { return len(r.Cells) != width || r.Extent() > c.width() }) {
+		return
+	}
+	switch {
+	case width > c.width() && len(c.rows) > 1:
+		c.padding = width - c.width()
+	case width < c.width() && width >= c.top.Extent() && c.hasHeader:
+		c.top.Cells = c.top.Cells[:width]
+	}
 }
 
 // sample returns the first rows that are not blank. It ends at an error, which the survey will meet again.

@@ -37,7 +37,7 @@ type record struct {
 }
 
 // maxFields bounds the memory that a record takes. Its last field takes in all further ones.
-const maxFields = 1 << 14
+const maxFields = 4096
 
 // cut reads the record at the start of a text, and returns how many bytes it takes. It returns 0 if the record does not end within the text.
 // The last record of a file needs no line ending, but its quotes must be closed.

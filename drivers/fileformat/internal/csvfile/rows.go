@@ -16,21 +16,35 @@ type rows struct {
 	width, padding int
 	// nulls are the texts that stand for NULL, besides the empty one.
 	nulls []string
+	// header is its text, if it has several fields. Files that were joined end to end repeat it.
+	header []byte
 }
 
 // startRows moves a new scanner to the header, or to just before the first row.
 func startRows(s *scanner, d dialect, settings tabular.Settings) (*rows, error) {
 	s.syntax = d.syntax
+	r := &rows{scanner: s, width: d.width(), padding: d.padding, nulls: settings.Null}
 	err := s.skipLines(d.top.Line)
 	if err == nil && d.hasHeader && d.width() > 0 {
-		if err = s.next(); err == nil && s.strayQuote {
-			err = fmt.Errorf("line %d: the header %s", s.line, hasStrayQuote)
-		}
+		err = r.readHeader()
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	return &rows{scanner: s, width: d.width(), padding: d.padding, nulls: settings.Null}, nil
+	return r, nil
+}
+
+func (r *rows) readHeader() error {
+	if err := r.next(); err != nil {
+		return err
+	}
+	if r.strayQuote {
+		return fmt.Errorf("line %d: the header %s", r.line, hasStrayQuote)
+	}
+	if r.width > 1 {
+		r.header = slices.Clone(r.text)
+	}
+	return nil
 }
 
 // openRows opens an input whose dialect is known.
@@ -46,10 +60,10 @@ func openRows(ctx context.Context, input tabular.Input, d dialect, settings tabu
 	return r, nil
 }
 
-// nextRow moves to the next record that is not blank.
+// nextRow moves to the next record that is neither blank nor the header again.
 func (r *rows) nextRow() error {
 	for {
-		if err := r.next(); err != nil || !r.isBlank() {
+		if err := r.next(); err != nil || !r.isBlank() && string(r.text) != string(r.header) {
 			return err
 		}
 	}
@@ -100,7 +114,7 @@ func (r *rows) fault() *tabular.Fault {
 	if len(r.fields) == 1 {
 		fields = "field"
 	}
-	fault.Reason = fmt.Sprintf("is in a row of %d %s, where the file has %d; if the row is right, set format.delimiter or format.header", len(r.fields), fields, r.width)
+	fault.Reason = fmt.Sprintf("is in a row of %d %s, where the file has %d; if the row is right, check format.delimiter, format.quote and format.header", len(r.fields), fields, r.width)
 	fault.Mendable = len(r.fields) < r.width
 	return fault
 }

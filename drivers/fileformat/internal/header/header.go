@@ -16,6 +16,9 @@ import (
 // SampleRows is how many rows at the top of a file Find should be given.
 const SampleRows = 100
 
+// maxTitleLines is the most lines of text that are passed over unasked.
+const maxTitleLines = 10
+
 // Row is a row that is not blank.
 type Row struct {
 	Line  int64
@@ -79,8 +82,8 @@ func Find(rows []Row) (int, error) {
 		return at, fmt.Errorf("line %d has a number or a date, so it could be the header or a row; set format.header to the header's line number, or to false if there is none", header.Line)
 	case at == 0 && len(rows) > 1 && isTitle(header) && width > 2:
 		return at, fmt.Errorf("line %d has one field where the rows have %d, so it could be a title or the header; set format.header to the header's line number, or to false if there is none", header.Line, width)
-	case at > 0 && !header.AfterBlank && !contrasts(rows[at:]) && len(rows[0].Cells) < len(header.Cells):
-		return at, fmt.Errorf("line %d or line %d could be the header; set format.header to its line number, or format.delimiter if the fields are split wrongly", rows[0].Line, header.Line)
+	case at > 0 && !header.AfterBlank && !contrasts(rows[at:]) && len(rows[0].Cells) < len(header.Cells), mayBeTable(rows[:at]):
+		return at, fmt.Errorf("the header could be line %d or a line above it; set format.header to its line number, or format.delimiter if the fields are split wrongly", header.Line)
 	}
 	return at, nil
 }
@@ -95,6 +98,28 @@ func isAboveHeader(above, table []Row) bool {
 		return true
 	}
 	return contrasts(table) || header.AfterBlank && above[0].filled()*2 <= header.filled()
+}
+
+// mayBeTable reports whether rows are too many or too full to be passed over as a title and a few facts.
+func mayBeTable(rows []Row) bool {
+	var lines, severalCells, loneValues, fullest int
+	for _, row := range rows {
+		if strings.HasPrefix(row.Cells[0].Text, "#") && !row.hasValue() && row.filled() <= 2 {
+			continue
+		}
+		lines, fullest = lines+1, max(fullest, row.filled())
+		if row.filled() > 1 {
+			severalCells++
+		} else if row.hasValue() {
+			loneValues++
+		}
+	}
+	return lines > maxTitleLines || loneValues > 1 || fullest > 2 && severalCells > 1
+}
+
+// AreNotes reports whether rows are only a few lines of text, and no table.
+func AreNotes(rows []Row) bool {
+	return len(rows) <= maxTitleLines && !slices.ContainsFunc(rows, func(r Row) bool { return r.filled() > 1 || r.hasValue() })
 }
 
 // isTitle reports whether a row has a single text. The header of a table with an unnamed index and one column does not count.

@@ -28,6 +28,8 @@ type evidence uint16
 
 const (
 	sawValue evidence = 1 << iota
+	// sawDigits is a number other than NaN and the infinities.
+	sawDigits
 	// sawPoint and sawComma are a decimal mark that cannot be a separator of thousands, as in 1.5 but not in 1.500.
 	sawPoint
 	sawComma
@@ -79,6 +81,14 @@ func NewColumns(count int, settings tabular.Settings) []Column {
 		columns[i] = column
 	}
 	return columns
+}
+
+// with returns what all values are with a decimal mark.
+func (c *Column) with(mark byte) notation {
+	if mark == ',' {
+		return c.comma
+	}
+	return c.point
 }
 
 // IsText reports whether the column is text, whatever else is added.
@@ -136,7 +146,11 @@ func (c *Column) addNumber(text []byte, line int64) bool {
 		return c.comma != 0
 	}
 	if _, ok := shortInteger(text); ok {
+		c.seen |= sawDigits
 		return true
+	}
+	if bytes.ContainsAny(text, "0123456789") {
+		c.seen |= sawDigits
 	}
 	point, hasPoint := readNumber(text, '.')
 	comma, hasComma := readNumber(text, ',')
@@ -216,5 +230,5 @@ func IsValue(text []byte) bool {
 	}
 	column := NewColumns(1, tabular.Settings{})[0]
 	column.Add(text, 0)
-	return !column.IsText()
+	return column.families&^numbers != 0 || column.families != 0 && column.seen&sawDigits != 0
 }

@@ -24,8 +24,10 @@ const (
 	isUngrouped
 	// isBigint is a number that has no fraction, and that a bigint holds.
 	isBigint
+	// hasUsualSign is a number that has no sign, or a hyphen before it.
+	hasUsualSign
 
-	isPlainInteger = isNumber | isUngrouped | isBigint
+	isPlainInteger = isNumber | isUngrouped | isBigint | hasUsualSign
 )
 
 // shortInteger reads a number of up to safeDigits digits. It refuses one with a leading zero, which an integer would lose.
@@ -49,12 +51,49 @@ func shortInteger(text []byte) (n int64, ok bool) {
 	return n, true
 }
 
+// minusSign is the character that typesetting has for it.
+const minusSign = "\u2212"
+
 // readNumber tells what a text is with the given decimal mark, and whether the mark is in it.
 func readNumber(text []byte, mark byte) (found notation, hasMark bool) {
-	rest := text
-	if len(rest) > 0 && rest[0] == '-' {
-		rest = rest[1:]
+	size, negative := cutSign(text)
+	found, hasMark = readSize(size, mark)
+	switch {
+	case found == 0, negative && bytes.EqualFold(size, []byte("nan")):
+		return 0, false
+	case !negative || text[0] == '-':
+		found |= hasUsualSign
+	case !hasMark && !bytes.HasPrefix(text, []byte(minusSign)):
+		// Without a fraction, "(1)" and "1-" are more likely a note or a part of a code.
+		return 0, false
 	}
+	if found&isBigint == 0 && !hasMark && fitsBigint(text) {
+		found |= isBigint
+	}
+	return found, hasMark
+}
+
+// cutSign takes off a minus sign, or what accounts have for one: a hyphen after the number, or brackets around it.
+func cutSign(text []byte) (size []byte, negative bool) {
+	last := len(text) - 1
+	switch {
+	case last < 1:
+		return text, false
+	case text[0] == '-':
+		return text[1:], true
+	case text[last] == '-':
+		return text[:last], true
+	case text[0] == '(' && text[last] == ')':
+		return text[1:last], true
+	case text[0] == minusSign[0]:
+		return bytes.CutPrefix(text, []byte(minusSign))
+	}
+	return text, false
+}
+
+// readSize is readNumber for a text without a sign. It takes a number of more than safeDigits for no bigint.
+func readSize(text []byte, mark byte) (found notation, hasMark bool) {
+	rest := text
 	digits := countDigits(rest)
 	if len(rest) == 0 || len(rest) > maxNumberSize || rest[0] == '0' && digits > 1 {
 		return 0, false
@@ -68,7 +107,7 @@ func readNumber(text []byte, mark byte) (found notation, hasMark bool) {
 		}
 	}
 	if len(rest) == 0 {
-		if digits <= safeDigits || fitsBigint(text) {
+		if digits <= safeDigits {
 			found |= isBigint
 		}
 		return found, false
@@ -136,13 +175,22 @@ func isExponent(text []byte, afterFraction bool) bool {
 	return len(digits) >= 1 && len(digits) <= maxExponentDigits && countDigits(digits) == len(digits)
 }
 
+// isSpecial reports whether a text without a sign is an infinity, or what programs write for "not a number".
 func isSpecial(text []byte) bool {
-	return string(text) == "NaN" || string(text) == "Infinity" || string(text) == "-Infinity"
+	switch string(text) {
+	case "NaN", "nan", "Infinity", "infinity", "Inf", "inf":
+		return true
+	}
+	return false
 }
 
-// appendPlain appends a number with a decimal point and without separators.
+// appendPlain appends a number as Postgres reads it: with a decimal point, its sign first and no separators.
 func appendPlain(plain, number []byte, mark byte) []byte {
-	for _, c := range number {
+	size, negative := cutSign(trim(number))
+	if negative {
+		plain = append(plain, '-')
+	}
+	for _, c := range size {
 		switch {
 		case c == mark:
 			plain = append(plain, '.')

@@ -24,6 +24,8 @@ type Habits struct {
 	delimiter byte
 	// hasPoint and hasComma say that a column has such a decimal mark beyond doubt.
 	hasPoint, hasComma bool
+	// groupedMark is the decimal mark of a column that has separators of thousands too, or zero.
+	groupedMark byte
 	// orders are those that a column has beyond doubt.
 	orders order
 }
@@ -34,14 +36,28 @@ func HabitsOf(columns []Column, delimiter byte, settings tabular.Settings) Habit
 	for i := range columns {
 		c := &columns[i]
 		if c.families&numbers != 0 {
-			h.hasPoint = h.hasPoint || c.seen&sawPoint != 0
-			h.hasComma = h.hasComma || c.seen&sawComma != 0
+			h.addNumbers(c)
 		}
 		if c.families&moments != 0 && c.orders != eitherOrder {
 			h.orders |= c.orders
 		}
 	}
 	return h
+}
+
+func (h *Habits) addNumbers(c *Column) {
+	switch {
+	case c.seen&sawPoint != 0:
+		h.hasPoint = true
+		if c.point&isUngrouped == 0 {
+			h.groupedMark = '.'
+		}
+	case c.seen&sawComma != 0:
+		h.hasComma = true
+		if c.comma&isUngrouped == 0 {
+			h.groupedMark = ','
+		}
+	}
 }
 
 // Dialect describes the file. Its header is on the given line, or on none if that is zero.
@@ -119,10 +135,7 @@ func setDateFormat(date, year string) string {
 
 func (h Habits) resolveNumbers(r *Reading, c *Column) {
 	mark, isSure := h.decimalMark(c)
-	all := c.point
-	if mark == ',' {
-		all = c.comma
-	}
+	all := c.with(mark)
 	switch {
 	case mark == 0:
 		return
@@ -131,7 +144,8 @@ func (h Habits) resolveNumbers(r *Reading, c *Column) {
 	default:
 		r.Type = pgcopy.Numeric
 	}
-	if mark == ',' || all&isUngrouped == 0 {
+	r.Tentative = c.seen&sawDigits == 0
+	if mark == ',' || all&isUngrouped == 0 || all&hasUsualSign == 0 {
 		r.mark = mark
 	}
 	if !isSure {
@@ -139,7 +153,8 @@ func (h Habits) resolveNumbers(r *Reading, c *Column) {
 	}
 }
 
-// decimalMark chooses the mark of a column of numbers. Separators of thousands count only where the settings or the column's own values show the mark.
+// decimalMark chooses the mark of a column of numbers. Separators of thousands count only where the settings give the mark,
+// or where this column or another has them together with the mark, as in 1,234.50.
 func (h Habits) decimalMark(c *Column) (mark byte, isSure bool) {
 	commaIsLikely := h.hasComma || h.delimiter == ';' && !h.hasPoint
 	switch {
@@ -152,6 +167,8 @@ func (h Habits) decimalMark(c *Column) (mark byte, isSure bool) {
 	case c.seen&sawComma != 0:
 		// Between commas, "1,5" may as well be a list.
 		return ',', h.delimiter != ','
+	case h.groupedMark != 0 && h.hasPoint != h.hasComma && c.with(h.groupedMark) != 0:
+		return h.groupedMark, true
 	case c.point&isUngrouped != 0:
 		return '.', !commaIsLikely
 	case c.comma&isUngrouped != 0:

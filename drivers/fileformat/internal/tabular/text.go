@@ -36,7 +36,7 @@ func (s Settings) Text(bytes io.Reader) (io.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return transform.NewReader(bufio.NewReaderSize(bytes, 64<<10), decoder), nil
+	return transform.NewReader(bufio.NewReaderSize(bytes, 16<<10), decoder), nil
 }
 
 // SetEncoding is the advice for bytes that are not text.

@@ -37,7 +37,7 @@ func Survey(ctx context.Context, input tabular.Input, settings tabular.Settings)
 	return table, nil
 }
 
-// chooseSheet returns the sheet that the settings name, or else the only one that is shown and has data.
+// chooseSheet returns the sheet that the settings name, or else the only one that is shown and has a table.
 func (w *workbook) chooseSheet(ctx context.Context, settings tabular.Settings) (sheet, error) {
 	if len(w.sheets) == 0 {
 		return sheet{}, errors.New("the workbook has no sheet")
@@ -51,22 +51,28 @@ func (w *workbook) chooseSheet(ctx context.Context, settings tabular.Settings) (
 		}
 		return w.sheets[at], nil
 	}
-	var shown, hidden []sheet
+	var tables, notes, hidden []sheet
 	for _, s := range w.sheets {
-		switch rows, err := w.sample(ctx, s, settings, 1); {
+		switch rows, err := w.sample(ctx, s, settings); {
 		case err != nil:
 			return sheet{}, fmt.Errorf("sheet %q: %w", s.name, err)
-		case len(rows) > 0 && s.hidden:
+		case len(rows) == 0:
+		case s.hidden:
 			hidden = append(hidden, s)
-		case len(rows) > 0:
-			shown = append(shown, s)
+		case header.AreNotes(rows):
+			notes = append(notes, s)
+		default:
+			tables = append(tables, s)
 		}
 	}
+	if len(tables) == 0 {
+		tables = notes
+	}
 	switch {
-	case len(shown) == 1:
-		return shown[0], nil
-	case len(shown) > 1:
-		return sheet{}, fmt.Errorf("several sheets have data; set format.sheet to one of %s", sheetNames(shown))
+	case len(tables) == 1:
+		return tables[0], nil
+	case len(tables) > 1:
+		return sheet{}, fmt.Errorf("several sheets have data; set format.sheet to one of %s", sheetNames(tables))
 	case len(hidden) > 0:
 		return sheet{}, fmt.Errorf("only hidden sheets have data; set format.sheet to one of %s", sheetNames(hidden))
 	}
@@ -81,8 +87,8 @@ func sheetNames(sheets []sheet) string {
 	return strings.Join(names, ", ")
 }
 
-// sample returns the first so many rows that are not blank, from the settings' header on. All have the same number of cells.
-func (w *workbook) sample(ctx context.Context, s sheet, settings tabular.Settings, count int) ([]header.Row, error) {
+// sample returns the first rows that are not blank, from the settings' header on. All have the same number of cells.
+func (w *workbook) sample(ctx context.Context, s sheet, settings tabular.Settings) ([]header.Row, error) {
 	r, err := w.openSheet(ctx, s, settings)
 	if err != nil {
 		return nil, err
@@ -92,7 +98,7 @@ func (w *workbook) sample(ctx context.Context, s sheet, settings tabular.Setting
 		rows  []header.Row
 		width int
 	)
-	for last, size := int64(0), 0; len(rows) < count && size < tabular.MaxRowSize; last = r.number {
+	for last, size := int64(0), 0; len(rows) < header.SampleRows && size < tabular.MaxRowSize; last = r.number {
 		if err := r.next(); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
@@ -123,7 +129,7 @@ type source struct {
 }
 
 func (s source) findHeader(ctx context.Context, book *workbook) (header.Row, error) {
-	rows, err := book.sample(ctx, s.sheet, s.settings, header.SampleRows)
+	rows, err := book.sample(ctx, s.sheet, s.settings)
 	switch line := int64(s.settings.Header); {
 	case err != nil, line == tabular.NoHeader, line == 0 && len(rows) == 0:
 		return header.Row{}, err
