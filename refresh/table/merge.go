@@ -135,13 +135,21 @@ func (t *Table) FirstShared(ctx context.Context, scope Scope, stage *Stage, prim
 	if stage.Rows == 0 {
 		return "", nil
 	}
-	s := t.statement()
+	// A list of values is applied afterwards. The planner cannot tell how many rows have those, and
+	// in one join might go through the stage, or the list, once for each row.
+	among := Scope{Among: scope.Among}
+	scope.Among = nil
 	var found []string
-	err := t.joining(ctx, stage, func() (err error) {
-		found, err = s.texts(ctx, "select row("+list("s.", primaryKey)+") from "+stage.SQL+" s join "+t.Name.SQL()+" t on "+
-			joinOn(primaryKey)+" where "+t.where(s, scope)+" limit 1")
+	find := func(within Scope) (err error) {
+		s := t.statement()
+		shared := "select t.* from " + stage.SQL + " s join " + t.Name.SQL() + " t on " + joinOn(primaryKey) + " where " + t.where(s, scope) + " offset 0"
+		found, err = s.texts(ctx, "select row("+list("t.", primaryKey)+") from ("+shared+") t where "+t.where(s, within)+" limit 1")
 		return err
-	})
+	}
+	err := t.joining(ctx, stage, func() error { return find(Scope{}) })
+	if err == nil && found != nil && among.Among != nil {
+		err = without(ctx, t.conn, []string{"nestloop"}, func() error { return find(among) })
+	}
 	return strings.Join(found, ""), err
 }
 
