@@ -89,3 +89,19 @@ func TestRevertAfterAFieldBecameNested(t *testing.T) {
 	m.reverts(texts)
 	m.has("select v from s.d order by id", `"123"`, `"abc"`)
 }
+
+func TestAnAPIsCSVIsLoadedByItsKey(t *testing.T) {
+	m := newMill(t)
+	var body atomic.Value
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, body.Load().(string)) }))
+	t.Cleanup(api.Close)
+	m.configure(strings.Join([]string{
+		"[source.api]", "url = '" + api.URL + "'", "[dataset.d]", "source = 'api'", "into = 's.d'",
+		plainRequest, upsert, idIsKey, byTime, `cursor_type = "timestamp"`, `format = { type = "csv", date_format = "%d.%m.%Y" }`,
+	}, "\n"))
+	body.Store("id;ts;code;\n1;01.03.2026;007;x\n")
+	m.refreshes(1, 0, 0)
+	body.Store("id;ts;code;\n1;01.03.2026;007;x\n2;02.03.2026;1.50;y\n")
+	m.refreshes(1, 0, 0)
+	m.has("select id, ts::date, code, column_4 from s.d order by id", "1|2026-03-01|007|x", "2|2026-03-02|1.50|y")
+}

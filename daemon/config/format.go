@@ -52,15 +52,24 @@ func (t *textList) decode(d decoder, n *node, key string) bool {
 
 func (*textList) schema() *schema { return oneOrList(&schema{Type: []string{"string"}}) }
 
-// readFiles fills in what only a dataset that reads files has.
-func (def *definition) readFiles(d *spec.Dataset) {
-	if !def.has("files") {
-		return
+// readFormat returns nil unless the dataset reads files, or says how its API's replies are written.
+func (def *definition) readFormat() drivers.FileFormat {
+	def.only("format", def.has("files") || def.has("request"), `needs "files" or "request"`)
+	if !def.has("files") && !def.has("format") {
+		return nil
 	}
 	f := def.keys.Format
-	d.Format = fileformat.Options{
+	return fileformat.Options{
 		Type: fileformat.Type(f.Type), Delimiter: f.Delimiter, Quote: f.Quote, Escape: f.Escape, Header: fileformat.Header(f.Header),
 		Encoding: f.Encoding, Decimal: f.Decimal, DateFormat: f.DateFormat, Null: f.Null, Sheet: f.Sheet,
+	}
+}
+
+// readFiles fills in the format, and what only a dataset that reads files has.
+func (def *definition) readFiles(d *spec.Dataset) {
+	d.Format = def.readFormat()
+	if !def.has("files") {
+		return
 	}
 	if !def.has("settle_lag") {
 		d.SettleLag = filesSettleLag

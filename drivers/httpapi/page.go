@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/itchyny/gojq"
 
+	"github.com/rowmill/rowmill/drivers/fileformat"
 	"github.com/rowmill/rowmill/drivers/httpapi/client"
 	"github.com/rowmill/rowmill/drivers/httpapi/jq"
 	"github.com/rowmill/rowmill/drivers/httpapi/rawjson"
@@ -39,17 +40,60 @@ type page struct {
 	familiar bool
 }
 
-// takePage adds a reply's records. Those in an array at a plain path go straight
-// from the JSON text to the spool. Any others pass through the program.
-func takePage(ctx context.Context, reply *client.Reply, selector *program, records *Records) (*page, error) {
-	p, before := &page{reply: reply, like: newLikeness(records.known, selector)}, records.Len()
+// takePage adds a reply's records, whatever its format.
+func takePage(ctx context.Context, reply *client.Reply, how reading, records *Records) (*page, error) {
+	p, before := &page{reply: reply, like: newLikeness(records.known, how.selector)}, records.Len()
 	if reply.Status == http.StatusNoContent {
 		return p, nil
 	}
+	if err := p.take(ctx, how, records); err != nil {
+		return nil, err
+	}
+	p.records = records.Len() - before
+	p.listed = p.listed || p.records > 0
+	return p, p.judge(how.selector, records)
+}
+
+// reading is how a dataset reads its replies.
+type reading struct {
+	format   fileformat.Options
+	selector *program
+	// needsBody says that some program reads the reply, so that it must be there as JSON.
+	needsBody bool
+}
+
+func (p *page) take(ctx context.Context, how reading, records *Records) error {
+	err := toUTF8(p.reply, how.format.Encoding)
+	if err != nil {
+		return err
+	}
+	switch how.format.Type = typeOfReply(p.reply, how.format.Type); how.format.Type {
+	case fileformat.CSV, fileformat.TSV:
+		if !how.needsBody {
+			return p.takeTable(ctx, how.format, records)
+		}
+		err = p.readTable(ctx, how.format, records)
+	case fileformat.JSONLines:
+		err = p.readLines(records)
+	}
+	if err != nil {
+		return err
+	}
+	err = p.takeJSON(ctx, how.selector, records)
+	if errors.Is(err, errNotJSON) && !client.IsHTML(p.reply.Body) {
+		return fmt.Errorf(`%w; if it is JSON Lines or CSV, set format.type to "jsonl" or "csv"`, err)
+	}
+	return err
+}
+
+// takeJSON adds the records of a JSON body. Those in an array at a plain path go straight
+// from the text to the spool. Any others pass through the program.
+func (p *page) takeJSON(ctx context.Context, selector *program, records *Records) error {
+	reply := p.reply
 	stream := streamFor(selector, records)
 	var err error
 	if p.body, err = records.parse(reply, stream); err != nil {
-		return nil, err
+		return err
 	}
 	var list rawjson.Value
 	if stream != nil {
@@ -66,12 +110,7 @@ func takePage(ctx context.Context, reply *client.Reply, selector *program, recor
 	default:
 		err = p.runSelector(ctx, selector, records)
 	}
-	if err != nil {
-		return nil, err
-	}
-	p.records = records.Len() - before
-	p.listed = p.listed || p.records > 0
-	return p, p.judge(selector, records)
+	return err
 }
 
 // judge fails a page by what it gave: records that are not the dataset's, or no records and an error on the way to them.

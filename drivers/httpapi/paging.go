@@ -23,8 +23,9 @@ import (
 // requestWalk pages as a dataset's request and paging say.
 type requestWalk struct {
 	renderer
-	paging                         drivers.Paging
-	selector, nextURL, token, more *program
+	reading
+	paging               drivers.Paging
+	nextURL, token, more *program
 	// counted says that pages are asked for by number or offset, until one is empty.
 	counted bool
 	// counter counts the API's own records, where the selector goes on to filter or multiply them.
@@ -59,7 +60,8 @@ func newRequestWalk(c *client.Client, query drivers.Query) (*requestWalk, error)
 		client: c, request: *query.Request, lowest: lowest(query.Selection), templates: map[string]*drivers.Template{},
 		bindings: drivers.Bindings{Vars: query.Vars, Params: query.Params, PageLimit: drivers.IntValue(int64(query.PageSize))},
 	}}
-	var errs [4]error
+	var errs [5]error
+	w.format, errs[4] = formatOfReplies(query.Format)
 	w.selector, errs[0] = compile("records", query.Records, jq.CompileFlat)
 	w.nextURL, errs[1] = compile("paging.next_url", w.paging.NextURL, compilePaging)
 	w.token, errs[2] = compile("paging.token", w.paging.Token, compilePaging)
@@ -70,6 +72,7 @@ func newRequestWalk(c *client.Client, query drivers.Query) (*requestWalk, error)
 	for _, p := range []*program{w.selector, w.nextURL, w.token, w.more} {
 		if p != nil {
 			p.private = query.HasPrivateValues()
+			w.needsBody = w.needsBody || p == w.selector || p.ReadsReply()
 		}
 	}
 
@@ -149,7 +152,7 @@ func (w *requestWalk) Take(ctx context.Context, reply *client.Reply, records *Re
 	if noContent && w.promised && !w.paging.EndsAt204 {
 		return nil, drivers.Retryable(errors.New("the API answered 204 No Content for a page that the one before it had promised; if that is how this API ends every result, add ends_at_204 = true to paging"))
 	}
-	page, err := takePage(ctx, reply, w.selector, records)
+	page, err := takePage(ctx, reply, w.reading, records)
 	if err != nil || w.paging.FirstOnly {
 		return nil, err
 	}

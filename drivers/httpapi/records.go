@@ -132,6 +132,9 @@ func (r *Records) readName(decoder *jsontext.Decoder) ([]byte, error) {
 
 // Parse returns a reply's JSON, for a Preset's walk. It fails if the reply reports an error in a common way.
 func (r *Records) Parse(reply *client.Reply) (rawjson.Value, error) {
+	if err := toUTF8(reply, ""); err != nil {
+		return rawjson.Value{}, err
+	}
 	body, err := r.parse(reply, nil)
 	if err == nil && reportsError(body, nil) {
 		return body, r.reportedError(body)
@@ -173,6 +176,8 @@ func (r *Records) Quote(text []byte) string {
 	return r.secrets.Excerpt(string(text))
 }
 
+var errNotJSON = errors.New("the reply is not JSON")
+
 // malformed words a syntax error for the user, and passes other errors on.
 func malformed(reply *client.Reply, err error) error {
 	syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
@@ -182,7 +187,7 @@ func malformed(reply *client.Reply, err error) error {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return drivers.Retryable(fmt.Errorf("the reply's JSON is cut short after %d bytes", len(reply.Body)))
 	case isSyntax:
-		return fmt.Errorf("the reply is not JSON (at byte %d: %w)", syntax.ByteOffset, syntax.Err)
+		return fmt.Errorf("%w (at byte %d: %w)", errNotJSON, syntax.ByteOffset, syntax.Err)
 	default:
 		return err
 	}

@@ -50,7 +50,7 @@ func (l *List) fillByVersion(ctx context.Context, t *table.Table, distinct table
 // hashDefinition returns a bigint that changes with whatever could give a parent other children.
 func hashDefinition(d *spec.Dataset) (string, error) {
 	encoded, err := json.Marshal([]any{
-		d.Source, d.ForEach.Dataset, d.Request, d.Records, d.Paging, d.PageSize, d.Params,
+		d.Source, d.ForEach.Dataset, d.Request, d.Format, d.Records, d.Paging, d.PageSize, d.Params,
 		d.Strategy, d.Columns, d.OnlyColumns, d.SnakeCase, d.OnBadValue, d.OnNewColumn, d.Transform,
 	})
 	return strconv.FormatInt(int64(xxh3.Hash(encoded)), 10), err

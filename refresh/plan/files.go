@@ -49,7 +49,6 @@ func (p Plan) fileRules() []Rule {
 	const remembers = "has no effect on files, since the dataset remembers each file that it has read"
 	isOther := p.Mode != spec.ModeFiles
 	rules := []Rule{
-		{"format", !isOther, `needs "files"`},
 		{"deletes", isOther, `cannot be used with files; for a table that loses the rows which they no longer have, use "replace"`},
 	}
 	for _, key := range []string{"key", "restate", "max_rows", "max_window", "lookback", "initial_cursor", "cursor_type", "cursor_format"} {

@@ -45,6 +45,9 @@ func (s *Secrets) AddNamed(name, value string) {
 	}
 }
 
+// IsHTML reports whether a body starts as a web page does.
+func IsHTML(body []byte) bool { return htmlStart.Match(body) }
+
 // Excerpt is the start of what a server said, fit for a one-line message.
 func (s *Secrets) Excerpt(text string) string {
 	if htmlStart.MatchString(text) {

@@ -19,7 +19,9 @@ type Program struct {
 	// path is what the whole program amounts to, if isPath is set.
 	path   path
 	isPath bool
-	run    run
+	// readsReply is false if the program gets by with its variables.
+	readsReply bool
+	run        run
 }
 
 // Compile compiles a program that may use these variables, such as "$page".
@@ -40,6 +42,7 @@ func compile(text string, flat bool, variables []string) (*Program, error) {
 	p.path, p.isPath = pathOf(query, nil)
 	var rewriter rewriter
 	query = rewriter.query(query, nil)
+	p.readsReply = len(rewriter.reads) > 0
 	if flat {
 		uncollect(query)
 	}
@@ -69,6 +72,9 @@ func (p *Program) Names() (names []string, ok bool) {
 	}
 	return names, p.isPath
 }
+
+// ReadsReply reports whether the program may read any of the reply.
+func (p *Program) ReadsReply() bool { return p.readsReply }
 
 // Iterates reports whether the program is a path that ends in [].
 func (p *Program) Iterates() bool { return p.isPath && p.path.iterates() }

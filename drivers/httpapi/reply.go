@@ -1,0 +1,127 @@
+package httpapi
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"path"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/fileformat"
+	"github.com/rowmill/rowmill/drivers/httpapi/client"
+	"github.com/rowmill/rowmill/drivers/httpapi/rawjson"
+)
+
+// replyTypes are the formats of replies, by their media types and by the extensions of their paths.
+var replyTypes = map[string]fileformat.Type{
+	"application/json": fileformat.JSON,
+
+	"application/x-ndjson": fileformat.JSONLines, "application/ndjson": fileformat.JSONLines, ".ndjson": fileformat.JSONLines,
+	"application/x-jsonlines": fileformat.JSONLines, "application/jsonlines": fileformat.JSONLines,
+	"application/x-jsonl": fileformat.JSONLines, "application/jsonl": fileformat.JSONLines, ".jsonl": fileformat.JSONLines,
+
+	"text/csv": fileformat.CSV, "application/csv": fileformat.CSV, ".csv": fileformat.CSV,
+	"text/tab-separated-values": fileformat.TSV, ".tsv": fileformat.TSV,
+}
+
+// formatOfReplies checks a dataset's format, which may be nil.
+func formatOfReplies(written drivers.FileFormat) (fileformat.Options, error) {
+	format, _ := written.(fileformat.Options)
+	switch {
+	case format.Type == fileformat.Parquet, format.Type == fileformat.XLSX:
+		return format, Misuse("format.type", `a reply can be json, jsonl, csv or tsv; to download a file of type %s, use "files" in place of "request"`, format.Type)
+	case format.Sheet != "":
+		return format, Misuse("format.sheet", `has no effect on a reply; to download a workbook, use "files" in place of "request"`)
+	default:
+		return format, format.Check()
+	}
+}
+
+// typeOfReply returns a reply's format. The dataset's word goes before the server's.
+func typeOfReply(reply *client.Reply, chosen fileformat.Type) fileformat.Type {
+	mediaType, _, _ := mime.ParseMediaType(reply.Header.Get("Content-Type"))
+	t := cmp.Or(chosen, replyTypes[mediaType], replyTypes[strings.ToLower(path.Ext(reply.URL.Path))], fileformat.JSON)
+	// An API that sends tables may report an error in JSON, and a proxy in HTML. Either would pass for a header with no rows.
+	isTable := t == fileformat.CSV || t == fileformat.TSV
+	if isTable && (isJSON(reply.Body) || client.IsHTML(reply.Body)) {
+		return fileformat.JSON
+	}
+	return t
+}
+
+// isJSON reports whether a body is one JSON object or array, in UTF-8.
+func isJSON(body []byte) bool {
+	value := jsontext.Value(body)
+	return (value.Kind() == jsontext.KindBeginObject || value.Kind() == jsontext.KindBeginArray) && value.IsValid(jsontext.AllowDuplicateNames(true))
+}
+
+// toUTF8 converts a reply's body from the chosen encoding, or else from the charset that the reply declares.
+func toUTF8(reply *client.Reply, chosen string) error {
+	_, parameters, _ := mime.ParseMediaType(reply.Header.Get("Content-Type"))
+	name := cmp.Or(chosen, parameters["charset"], "utf-8")
+	encoding, err := htmlindex.Get(name)
+	switch {
+	case encoding == unicode.UTF8:
+		return nil
+	case chosen == "" && isJSON(reply.Body):
+		// JSON is UTF-8 by its standard, and many servers label it with their default charset all the same.
+		return nil
+	case err != nil:
+		return fmt.Errorf("the reply declares the charset %q, which is not known; set format.encoding to the one that it has", name)
+	}
+	if reply.Body, _, err = transform.Bytes(unicode.BOMOverride(encoding.NewDecoder()), reply.Body); err != nil {
+		return err
+	}
+	// The decoder writes U+FFFD for a byte that it cannot read. Only UTF-16 can spell that character itself.
+	if bytes.ContainsRune(reply.Body, '\uFFFD') && !strings.HasPrefix(strings.ToLower(name), "utf-16") {
+		return fmt.Errorf("the reply has bytes that are not %s; set format.encoding to the encoding that it has", name)
+	}
+	return nil
+}
+
+// joinLines turns a body of JSON Lines into an array, and returns its last line.
+func joinLines(reply *client.Reply) (last []byte, err error) {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(reply.Body), rawjson.Lenient...)
+	array := append(make([]byte, 0, len(reply.Body)+2), '[')
+	for {
+		value, err := decoder.ReadValue()
+		syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
+		switch {
+		case errors.Is(err, io.ErrUnexpectedEOF):
+			return nil, drivers.Retryable(fmt.Errorf("the reply's last line of JSON is cut short after %d bytes", len(reply.Body)))
+		case isSyntax:
+			line := 1 + bytes.Count(reply.Body[:min(syntax.ByteOffset, int64(len(reply.Body)))], []byte("\n"))
+			return nil, fmt.Errorf("line %d of the reply is not JSON: %w", line, syntax.Err)
+		case errors.Is(err, io.EOF):
+			reply.Body = append(array, ']')
+			return last, nil
+		case err != nil:
+			return nil, err
+		case last != nil:
+			array = append(array, ',')
+		}
+		array = append(array, value...)
+		last = array[len(array)-len(value):]
+	}
+}
+
+// readLines is joinLines for a page. An API that fails after it has begun to send lines can only say so in its last.
+func (p *page) readLines(records *Records) error {
+	text, err := joinLines(p.reply)
+	if err != nil {
+		return records.Unexpected(p.reply, err)
+	}
+	if last, _ := rawjson.Parse(text, nil); reportsError(last, p.like.isField) && !p.like.isRecord(last, true) {
+		return records.reportedError(last)
+	}
+	return nil
+}

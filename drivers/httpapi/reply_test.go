@@ -1,0 +1,157 @@
+package httpapi_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"testing"
+
+	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/drivertest"
+	"github.com/rowmill/rowmill/drivers/fileformat"
+	"github.com/rowmill/rowmill/drivers/httpapi/apitest"
+	"github.com/rowmill/rowmill/drivers/pgcopy"
+)
+
+// answering serves one body, with a Content-Type.
+func answering(t *testing.T, contentType, body string) drivers.Source {
+	return open(t, serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", contentType)
+		_, _ = io.WriteString(w, body)
+	}))
+}
+
+func TestEachFormatAndCharsetGivesTheSameRows(t *testing.T) {
+	const one, two = `{"id": 1, "name": "Zoë", "code": "007", "price": 0.10}`, `{"id": 2, "name": null, "code": "", "price": 12345678901234567890}`
+	const table = "id,name,code,price\r\n1,Zoë,007,0.10\r\n2,,\"\",12345678901234567890\r\n"
+	utf16 := "\xff\xfe"
+	for _, letter := range "[" + one + "," + two + "]" {
+		utf16 += string([]byte{byte(letter), 0})
+	}
+	for name, c := range map[string]struct{ contentType, body string }{
+		"JSON Lines":                  {"application/x-ndjson", one + "\n" + two + "\n"},
+		"JSON Lines as Windows saves": {"Application/JSONL; charset=UTF-8", "\ufeff" + one + "\r\n\r\n" + two},
+		"CSV":                         {"text/csv", table},
+		"CSV with semicolons":         {"text/csv", "\ufeffid;name;code;price\n1;Zoë;007;0,10\n\n2;;\"\";12345678901234567890"},
+		"TSV":                         {"text/tab-separated-values", "id\tname\tcode\tprice\n1\tZoë\t007\t0.10\n2\t\t\"\"\t12345678901234567890\n"},
+		"CSV in Latin-1":              {"text/csv; charset=ISO-8859-1", "id,name,code,price\n1,Zo\xeb,007,0.10\n2,,\"\",12345678901234567890\n"},
+		"JSON in Latin-1":             {"application/json; charset=latin1", `[{"id": 1, "name": "Zo` + "\xeb" + `", "code": "007", "price": 0.10},` + two + "]"},
+		"JSON in UTF-16":              {"application/json; charset=utf-16", utf16},
+		"JSON with the wrong charset": {"application/json; charset=ISO-8859-1", "[" + one + "," + two + "]"},
+		"JSON that is labelled CSV":   {"text/csv", "[" + one + "," + two + "]"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			source := answering(t, c.contentType, c.body)
+			apitest.Expect(t, source, get("", drivers.Paging{}), "id bigint|name text|code text|price numeric", "1|Zoë|007|0.10", "2|NULL||12345678901234567890")
+			apitest.Expect(t, source, get(".[] | select(.id == 1) | {code, price}", drivers.Paging{}), "code text|price numeric", "007|0.10")
+		})
+	}
+}
+
+func TestADatasetsFormatGoesBeforeTheServers(t *testing.T) {
+	query := get("", drivers.Paging{})
+	query.Format = fileformat.Options{Type: fileformat.CSV, Encoding: "windows-1252", DateFormat: "%d/%m/%Y", Null: []string{"-"}}
+	apitest.Expect(t, answering(t, "text/plain; charset=utf-8", "day,name\n03/04/2026,Zo\xeb\n-,x\n"), query, "day date|name text", "2026-04-03|Zoë", "NULL|x")
+	query.Format = fileformat.Options{Type: fileformat.JSONLines}
+	apitest.Expect(t, answering(t, "application/json", `{"id": 1}`), query, "id bigint", "1")
+	query.Format, query.Records = fileformat.Options{Type: fileformat.JSON}, ".data[]"
+	apitest.Expect(t, answering(t, "application/x-ndjson", `{"data": [{"id": 1}]}`), query, "id bigint", "1")
+	query.Format = fileformat.Options{Type: fileformat.XLSX}
+	apitest.ExpectError(t, answering(t, "text/csv", ""), query, "format.type: a reply can be")
+}
+
+func TestAReplysPathTellsItsFormat(t *testing.T) {
+	query := get("", drivers.Paging{})
+	query.Request.Path = "/export.JSONL"
+	apitest.Expect(t, answering(t, "application/octet-stream", `{"id": 1}`), query, "id bigint", "1")
+}
+
+func TestAReplyWithNoLinesHasNoRecords(t *testing.T) {
+	query := get("", drivers.Paging{})
+	query.Known = []drivers.Column{{Name: "id", Type: pgcopy.Int8}}
+	for _, c := range [][2]string{{"application/x-ndjson", ""}, {"text/csv", ""}, {"text/csv", "id,name\n"}} {
+		apitest.Expect(t, answering(t, c[0], c[1]), query, "id bigint")
+	}
+}
+
+func TestACSVReplysValuesStayExact(t *testing.T) {
+	source := answering(t, "text/csv", "day,at,local,ok,code,note\n2026-03-25,2026-03-01T12:00:00.5+02:00,2026-03-01 12:00:00,true,1.50,a\x00b\n")
+	query := get("", drivers.Paging{})
+	query.Known = []drivers.Column{{Name: "code", Type: pgcopy.Text}}
+	result := drivertest.MustRead(t, source, query)
+	const want = `[{code text  } {day date  } {at timestamp with time zone  } {local timestamp without time zone  } {ok boolean  } {note text  }]`
+	if got := fmt.Sprint(result.Columns); got != want || len(result.BadValues) != 1 {
+		t.Errorf("got %s, with the bad values %v", got, result.BadValues)
+	}
+	query.Records = ".[] | del(.note)"
+	apitest.Expect(t, source, query, "code text|at timestamp with time zone|day date|local timestamp without time zone|ok boolean",
+		"1.50|2026-03-01 10:00:00.5Z|2026-03-25|2026-03-01 12:00:00|t")
+}
+
+func TestABadReplyIsNeverTakenForRecords(t *testing.T) {
+	query := get("", drivers.Paging{})
+	query.Known = []drivers.Column{{Name: "id", Type: pgcopy.Int8}}
+	for _, c := range []struct {
+		contentType, body, want string
+		retryable               bool
+	}{
+		{"application/x-ndjson", "{\"id\": 1}\n{\"id\": 2", "cut short", true},
+		{"application/x-ndjson", "{\"id\": 1}\n\nid: 2\n", "line 3 of the reply is not JSON", false},
+		{"application/x-ndjson", "{\"id\": 1}\n{\"error\": \"timed out\"}\n", "timed out", false},
+		{"application/json", "{\"id\": 1}\n{\"id\": 2}\n", "set format.type", false},
+		{"text/csv", "id,name\n1,a\n2,b\n3,c,d\n", "line 4", false},
+		{"text/csv", "id,name\n1,Zo\xeb\n", "format.encoding", false},
+		{"text/csv", "id,day\n1,03/04/2026\n", "format.date_format", false},
+		{"text/csv", "Quota exceeded\n", "Quota exceeded", false},
+		{"text/csv", "code,message\n429,slow down\n", "no record on this page is like", false},
+		{"text/csv", `{"error": "no such report"}`, "no such report", false},
+		{"text/csv", "<!DOCTYPE html>\n<p>Log in", "an HTML page", false},
+		{"text/csv; charset=klingon", "id\n1\n", `"klingon"`, false},
+		{"text/csv; charset=shift_jis", "id,name\n1,\x81\n", "not shift_jis", false},
+		{"application/json", `[{"id": 1, "": 1, "_unnamed": 2}]`, "would share a column", false},
+	} {
+		if failure := apitest.ExpectError(t, answering(t, c.contentType, c.body), query, c.want); failure.Retryable != c.retryable {
+			t.Errorf("%s: retryable is %v", failure.Text, failure.Retryable)
+		}
+	}
+}
+
+func TestAFieldMayHaveAnEmptyName(t *testing.T) {
+	source, query := answering(t, "application/json", `[{"": 7}]`), get("", drivers.Paging{})
+	apitest.Expect(t, source, query, "_unnamed bigint", "7")
+	query.Known = drivertest.MustRead(t, source, query).Columns
+	apitest.Expect(t, source, query, "_unnamed bigint", "7")
+}
+
+func TestPagingReadsTheRepliesHeaders(t *testing.T) {
+	source := open(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
+		page, _ := strconv.Atoi(r.FormValue("p"))
+		page = max(page, 1)
+		w.Header().Set("Content-Type", "text/csv")
+		w.Header().Set("X-Total-Pages", "3")
+		if page < 3 {
+			w.Header().Set("X-Next", strconv.Itoa(page+1))
+			w.Header().Set("Link", fmt.Sprintf("<?p=%d>; rel=next", page+1))
+		}
+		fmt.Fprintf(w, "id,name\n%d,a\n", page)
+	}))
+	for _, query := range []drivers.Query{
+		get("", drivers.Paging{Token: `$headers["x-next"]`}, "p={{page_cursor}}"),
+		get("", drivers.Paging{Token: `$headers."X-NEXT"`}, "p={{page_cursor}}"),
+		get("", drivers.Paging{NextURL: `$headers["X-Next"] | if . then "?p=\(.)" else null end`}),
+		get("", drivers.Paging{Page: "p", More: `$page < ($headers["X-Total-Pages"] | tonumber)`}),
+		get("", drivers.Paging{Token: `.[-1].id + 1`, More: `$headers | has("x-next")`}, "p={{page_cursor}}"),
+	} {
+		apitest.Expect(t, source, query, "id bigint|name text", "1|a", "2|a", "3|a")
+	}
+	apitest.ExpectError(t, source, get("", drivers.Paging{Token: `$headers["x-nxt"]`}, "p={{page_cursor}}"), "the API says that there is more")
+}
+
+func TestALinkToANextPageNeedsPaging(t *testing.T) {
+	for _, first := range []string{`[{"id":1}]`, `[]`, "204"} {
+		source := site(t, map[string]string{"/r": "<?p=2>; rel=next\n" + first})
+		apitest.ExpectError(t, source, get("", drivers.Paging{}), "link_header = true")
+		drivertest.MustRead(t, source, get("", drivers.Paging{FirstOnly: true}))
+	}
+}
