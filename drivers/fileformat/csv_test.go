@@ -246,6 +246,13 @@ func TestABadRowIsABadValueWithItsFileAndLine(t *testing.T) {
 	}
 }
 
+func TestBytesThatTheEncodingLacksAreABadValue(t *testing.T) {
+	t.Parallel()
+	got := wantTable(t, "s text\n\"あ\"\n!NULL", options{Encoding: "shift_jis"}, file("a.csv", "s\n\x82\xa0\na\xffb"))
+	wantWords(t, got.bad[0].Reason, "line 3", "format.encoding")
+	wantTable(t, "s text\n\"\ufffd\"", options{Encoding: "utf-16be"}, file("a.csv", "\x00s\x00\n\xff\xfd"))
+}
+
 func TestPrivateValuesAreNotShown(t *testing.T) {
 	t.Parallel()
 	private := options{Private: true}

@@ -181,3 +181,22 @@ func TestDamagedParquetIsAnErrorAndNeverAPanic(t *testing.T) {
 		t.Error("no damage was noticed")
 	}
 }
+
+func BenchmarkParquet(b *testing.B) {
+	const rows = 200_000
+	var (
+		ids, cents, micros []int64
+		notes              []parquet.ByteArray
+	)
+	for i := range int64(rows) {
+		ids, cents, micros = append(ids, i), append(cents, i*104729%10000000), append(micros, i*1000003)
+		notes = append(notes, parquet.ByteArray(order(int(i))[len(orderColumns)-1]))
+	}
+	fields := schema.FieldList{
+		schema.NewInt64Node("id", required, -1),
+		primitive("total", required, schema.NewDecimalLogicalType(12, 2), parquet.Types.Int64, -1),
+		primitive("created_at", required, schema.NewTimestampLogicalType(false, schema.TimeUnitMicros), parquet.Types.Int64, -1),
+		primitive("note", required, schema.StringLogicalType{}, parquet.Types.ByteArray, -1),
+	}
+	benchmarkPasses(b, fileformat.InMemory("a.parquet", parquetBytes(fields, []chunk{plain(ids...), plain(cents...), plain(micros...), plain(notes...)})))
+}
