@@ -3,6 +3,7 @@ package refresh_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -273,6 +274,45 @@ func TestAParentIsAskedForOnceAndNotIfItsValueIsNull(t *testing.T) {
 	f.refreshes(0, 0, 1)
 }
 
+func TestChildrenStayIfTheParentsColumnLosesItsValues(t *testing.T) {
+	f := newFamily(t)
+	f.setChildren("a", 1)
+	f.define(replace, replace, forEachP, `request = { path = '/{{parent "v"}}' }`)
+	f.refreshOf("p")
+	f.asksFor("a b c")
+	f.changeParents(`update t set v = null`)
+	f.fails(`no row of dataset "p" has a value in v`, "refresh --full d")
+	f.counted(f.do(refresh.KindFull), 0, 0, 1)
+	f.asksFor("")
+
+	f.changeParents(`update t set v = 'a'; alter table t rename v to w`)
+	f.fails(`{{parent "v"}}`, "no longer loads this column")
+}
+
+func TestReplaceDeliversTheChildrenThatWereNotAskedForToo(t *testing.T) {
+	f, inbox := newFamily(t), newInbox(t)
+	f.loads(replace, replace, idIsKey, forChangedP, byParentID, `deliver.url = "`+inbox.url+`"`)
+	delivers := func(want ...int) {
+		t.Helper()
+		f.must(f.deliver())
+		if got := inbox.takeIDs(); !slices.Equal(got, want) {
+			t.Errorf("delivered %v, want %v", got, want)
+		}
+	}
+	delivers(11, 12, 21, 31)
+
+	// One child moves to another parent.
+	f.setChildren("1", 11, 21)
+	f.changeParents(`update t set v = 'new' where id = 1`)
+	f.asksFor("1")
+	delivers(11, 21, 31)
+
+	f.api.Refuse("1", http.StatusNotFound)
+	f.changeParents(`update t set v = 'newer' where id = 1; delete from t where id = 3`)
+	f.asksFor("1")
+	delivers(11, 21)
+}
+
 func TestChildrenFollowTheirParentsWiderType(t *testing.T) {
 	f := newFamily(t)
 	f.loads(replace, replace, forChangedP, byParentID)
@@ -321,6 +361,22 @@ func TestEraseSearchesEveryParentsChildren(t *testing.T) {
 	if erased := f.erase("id", "21", false); erased.Table != 1 || erased.AtSource != 1 || erased.SourceError != "" {
 		t.Errorf("got %+v", erased)
 	}
+}
+
+func TestEraseLeavesNoValueOfAParentWithItsChildren(t *testing.T) {
+	f := newFamily(t)
+	f.source.Exec(`update t set v = 'secret' where id = 1`)
+	f.setChildren("secret", 1)
+	f.setChildren("b", 2)
+	f.define(replace+"\nundo = 0", replace, idIsKey, forChangedP, `request = { path = '/{{parent "v"}}' }`)
+	f.refreshOf("p")
+	f.refresh()
+	// This batch keeps the values of the parents that it left alone.
+	f.changeParents(`delete from t where id = 2`)
+	f.refreshes(0, 0, 1)
+	f.changeParents(`delete from t where id = 1`)
+	f.erase("parent_v", "secret", false)
+	f.nowhere("secret")
 }
 
 const (

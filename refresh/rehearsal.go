@@ -106,7 +106,7 @@ func (h *rehearsal) show(ctx context.Context, c *call, name string, visit func(p
 			if err != nil {
 				return fmt.Errorf("writing its parent: %w", err)
 			}
-			return visit(parents.Rows{Table: t, Scope: own.Rehearsed()})
+			return visit(parents.Rows{Table: t, Scope: own.Rehearsed(), Vanished: parent.columns.Vanished})
 		})
 	}
 	if h.round.hasUsersSQL() {

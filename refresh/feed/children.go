@@ -27,7 +27,13 @@ type Children struct {
 // Read implements Feed.
 func (f Children) Read(ctx context.Context, in Input) (Reading, error) {
 	list := parents.NewList(in.Dataset, f.OnlyChanged && in.Begun, in.Scratch)
-	if err := in.ParentRows(ctx, func(from parents.Rows) error { return list.Fill(ctx, from) }); err != nil {
+	err := in.ParentRows(ctx, func(from parents.Rows) error {
+		if err := list.Fill(ctx, from); err != nil || !in.Filled || in.Restarts || f.Meaning != AllRows {
+			return err
+		}
+		return list.CheckValues(ctx, from)
+	})
+	if err != nil {
 		return Reading{}, err
 	}
 	asking := &asking{list: list, conn: in.Conn, policy: in.Dataset.OnBadValue, answered: in.Scratch.Spool(), missed: in.Scratch.Spool()}

@@ -25,6 +25,8 @@ import (
 type Rows struct {
 	Table *table.Table
 	Scope table.Scope
+	// Vanished are the table's columns that the parent no longer loads.
+	Vanished []string
 	// Sample, if set, is a few rows from the parent's source, for a preview.
 	Sample *rows.Result
 }
@@ -70,6 +72,9 @@ func (l *List) Fill(ctx context.Context, from Rows) error {
 	}
 	var values []string
 	for i, position := range positions {
+		if name := stored[position].Name; slices.Contains(from.Vanished, name) {
+			return fmt.Errorf("{{parent %q}}: dataset %q no longer loads this column, so its newer rows have no value in it; name the column's successor", name, l.child.ForEach.Dataset)
+		}
 		distinct.Columns = append(distinct.Columns, drivers.Column{Name: stored[position].Name, Type: l.Columns[i].Type})
 		values = append(values, "v"+strconv.Itoa(i+1))
 	}
@@ -78,6 +83,20 @@ func (l *List) Fill(ctx context.Context, from Rows) error {
 		return l.fillByVersion(ctx, from.Table, distinct, list)
 	}
 	return from.Table.ReadDistinct(ctx, distinct, func(sql string, _ func(string) string) string { return sql + " order by " + list })(l.due.Add)
+}
+
+// CheckValues fails if the list is empty only because each of the rows has a NULL. An API may have renamed the field, and every child would go.
+func (l *List) CheckValues(ctx context.Context, from Rows) error {
+	if from.Table == nil || l.due.Len()+l.Settled.Len() > 0 {
+		return nil
+	}
+	hasRows, err := from.Table.HasRows(ctx, from.Scope.Live())
+	if err != nil || !hasRows {
+		return err
+	}
+	forEach := l.child.ForEach
+	return fmt.Errorf("no row of dataset %q has a value in %s any more, so every child would lose its parent; if that is right, run: rowmill refresh --full %s",
+		forEach.Dataset, strings.Join(forEach.Columns, " and "), spec.ShellWord(l.child.Name))
 }
 
 // findColumns returns the positions of the columns that the request uses, and gives the child's columns their types.

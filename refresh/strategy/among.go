@@ -38,6 +38,16 @@ func (t Target) narrowed(ctx context.Context, part Part) (Target, Part, error) {
 	return t, part, err
 }
 
+// showOutside shows Loaded the rows that a part's list of values has left alone, since a copy is delivered whole.
+func showOutside(ctx context.Context, s Strategy, t Target, part Part) error {
+	if t.Loaded == nil || t.Scope.Among == nil || !s.Traits().Mirrors {
+		return nil
+	}
+	outside := t.Scope.Live()
+	outside.Among = outside.Among.Others()
+	return t.Table.Read(ctx, outside, part.Columns)(t.Loaded)
+}
+
 // withoutOutranked returns a part without the rows that must give way to those in the table.
 func (t Target) withoutOutranked(ctx context.Context, part Part) (Part, error) {
 	if part.Ranks == nil {

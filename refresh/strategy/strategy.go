@@ -138,7 +138,10 @@ func Write(ctx context.Context, s Strategy, t Target, part Part) error {
 	case t.New:
 		return fillNew(ctx, s, t, t.showing(part.Result))
 	case part.Meaning == feed.AllRows:
-		return replaceAll(ctx, s, t, part)
+		if err := replaceAll(ctx, s, t, part); err != nil {
+			return err
+		}
+		return showOutside(ctx, s, t, part)
 	case part.Meaning == feed.Expected:
 		return repair(ctx, s, t, part)
 	default:

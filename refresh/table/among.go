@@ -40,6 +40,13 @@ func (t *Table) Among(ctx context.Context, values rows.Result, except bool) (*Am
 	return among, script(ctx, t.conn, "analyze "+among.values.SQL)
 }
 
+// Others keeps the rows that the Among does not.
+func (a *Among) Others() *Among {
+	others := *a
+	others.except = !a.except
+	return &others
+}
+
 // amongCondition is an Among as a condition on the alias t.
 func (t *Table) amongCondition(among *Among) string {
 	condition := "false"
