@@ -208,6 +208,7 @@ func TestFormatKeys(t *testing.T) {
 		{options{Null: []string{""}}, "a,b\nx,\"\"", "a text|b text\n\"x\"|NULL"},
 		{options{Escape: `\`}, "a\n" + `"x\"y\\z\n"`, "a text\n" + `"x\"y\\z\\n"`},
 		{options{Quote: new("'")}, "a,b\n'x,''y',\"", "a text|b text\n\"x,'y\"|\"\\\"\""},
+		{options{TextColumns: []string{"A", "b"}}, "a;b;c\n03/04/2024;1,50;1,50", "a text|b text|c numeric\n\"03/04/2024\"|\"1,50\"|1.50"},
 		{options{Delimiter: " "}, "a b\n1 \"x y\"", "a bigint|b text\n1|\"x y\""},
 		{options{Header: 3}, "a \"title\n\"open\na,b\n1,2", "a bigint|b bigint\n1|2"},
 		{options{DateFormat: "%Y%m%d"}, "a,b,c\n20240301,20240230,2024-03-01", "a date|b bigint|c date\n2024-03-01|20240230|2024-03-01"},

@@ -23,6 +23,9 @@ type format struct {
 	delimiter byte
 }
 
+// infersTypes reports whether the format's numbers and dates are read from text.
+func (f format) infersTypes() bool { return slices.Contains(f.keys, "decimal") }
+
 var delimitedKeys = []string{"delimiter", "quote", "escape", "header", "encoding", "decimal", "date_format", "null"}
 
 var formats = map[Type]format{

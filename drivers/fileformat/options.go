@@ -38,7 +38,10 @@ type Options struct {
 	// MaxInflation is how many times its own size a compressed file may unpack to, beyond a first 64 MiB. The default is 250.
 	MaxInflation int `toml:"max_inflation" json:"max_inflation,omitempty"`
 
-	// Private is no config key. It says that the dataset skips or masks columns, so that no error may quote a value,
+	// TextColumns is no key of "format". It names, in any letter case, the columns that the dataset wants as text.
+	// Their values are kept as they are written, and so are in no doubt.
+	TextColumns []string `toml:"-" json:"-"`
+	// Private is no key either. It says that the dataset skips or masks columns, so that no error may quote a value,
 	// and no value of a bad row is delivered, since it may have slipped into another column.
 	Private bool `toml:"-" json:"-"`
 }

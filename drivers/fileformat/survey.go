@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/rowmill/rowmill/drivers/fileformat/internal/tabular"
 	"github.com/rowmill/rowmill/drivers/fileformat/internal/unpack"
+	"github.com/rowmill/rowmill/drivers/pgcopy"
 )
 
 // Survey is what was found in all the rows of one file. Combine gives its columns.
@@ -101,12 +103,23 @@ func surveyPart(ctx context.Context, m member, options Options) (Part, error) {
 	if err != nil {
 		return Part{}, err
 	}
+	if formats[t].infersTypes() {
+		keepAsText(table.Columns, options.TextColumns)
+	}
 	found := table.Dialect
 	dialect := Dialect{
 		Type: t, Compression: m.compression, Delimiter: found.Delimiter, Header: Header(found.Header),
 		Decimal: found.Decimal, DateFormat: found.DateFormat, Sheet: found.Sheet,
 	}
 	return Part{Name: m.name, Dialect: dialect, Rows: table.Rows, BadRows: table.BadRows, table: table}, nil
+}
+
+func keepAsText(columns []tabular.Column, names []string) {
+	for i, column := range columns {
+		if slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, column.Name) }) {
+			columns[i] = tabular.Column{Name: column.Name, Type: pgcopy.Text}
+		}
+	}
 }
 
 func inFile(name string, err error) error { return fmt.Errorf("file %q: %w", name, err) }
