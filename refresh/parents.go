@@ -59,7 +59,9 @@ func storedParentRows(ctx context.Context, c *call, name string, state ledger.St
 	if err != nil {
 		return err
 	}
-	return txn.Read(ctx, c.conn, func() error { return visit(parents.Rows{Table: parent.Table, Scope: own, Vanished: state.Lineage.Vanished}) })
+	return txn.Read(ctx, c.conn, func() error {
+		return visit(parents.Rows{Table: parent.Table, Scope: own, Vanished: state.Lineage.Vanished})
+	})
 }
 
 // sampleParentRows previews the parent. It shows no rows if the request may use a column that only the parent's table would have.
