@@ -2,10 +2,7 @@ package mysql
 
 import (
 	"context"
-	"errors"
 	"strings"
-
-	client "github.com/go-sql-driver/mysql"
 
 	"github.com/rowmill/rowmill/drivers/sqlsource"
 )
@@ -63,8 +60,7 @@ func (c *conn) setUp(ctx context.Context) error {
 func (c *conn) setTransactionMode(ctx context.Context) error {
 	const isolation, notSupported = "set session transaction isolation level repeatable read", 1235
 	err := c.exec(ctx, isolation+", read only")
-	var refusal *client.MySQLError
-	if errors.As(err, &refusal) && refusal.Number == notSupported {
+	if isRefusal(err, notSupported) {
 		return c.exec(ctx, isolation)
 	}
 	c.readOnly = true

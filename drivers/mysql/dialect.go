@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/mysql/codec"
 	"github.com/rowmill/rowmill/drivers/pgcopy"
 	"github.com/rowmill/rowmill/drivers/sqlsource"
 )
@@ -33,7 +34,7 @@ var dialect = sqlsource.Dialect{
 	},
 	Compare: func(c sqlsource.Comparison) string {
 		if c.Column.Native == spatial {
-			c.Value = storedGeometry(c.Value)
+			c.Value = codec.StoredGeometry(c.Value)
 		}
 		return sqlsource.InMicroseconds(c)
 	},

@@ -12,6 +12,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"slices"
+	"sync/atomic"
 
 	client "github.com/go-sql-driver/mysql"
 
@@ -47,9 +48,12 @@ func open(settings drivers.Settings) (drivers.Source, error) {
 	if _, err := client.NewConnector(config); err != nil {
 		return nil, &drivers.SettingError{Key: "url", Err: err}
 	}
+	server := endpoint{config, sqlsource.Dial(settings)}
+	opened := new(atomic.Pointer[openLog])
 	return sqlsource.New(settings, sqlsource.Engine{
 		Dialect:    dialect,
-		Connect:    endpoint{config, sqlsource.Dial(settings)}.connect,
+		Connect:    server.connect,
+		ChangeLog:  func(source sqlsource.Reader) drivers.ChangeLog { return changeLog{source, server, opened} },
 		PrimaryKey: primaryKey,
 		AllColumns: allColumns,
 		Grants:     grants,
@@ -63,9 +67,14 @@ func open(settings drivers.Settings) (drivers.Source, error) {
 // timeout, a deadlock, a killed query or connection, a table that was rebuilt, and an idle timeout.
 var retryableErrors = []uint16{1040, 1203, 1226, 1053, 1158, 1159, 1160, 1161, 1205, 1213, 1317, 1927, 1412, 1615, 4031}
 
-func classify(err error) error {
+// isRefusal reports whether the server has sent an error with one of these numbers, or with any if none is given.
+func isRefusal(err error, numbers ...uint16) bool {
 	var server *client.MySQLError
-	if errors.As(err, &server) && slices.Contains(retryableErrors, server.Number) ||
+	return errors.As(err, &server) && (len(numbers) == 0 || slices.Contains(numbers, server.Number))
+}
+
+func classify(err error) error {
+	if isRefusal(err, retryableErrors...) ||
 		errors.Is(err, client.ErrInvalidConn) || errors.Is(err, driver.ErrBadConn) || errors.Is(err, context.DeadlineExceeded) {
 		return drivers.Retryable(err)
 	}

@@ -20,6 +20,11 @@ func TestMain(m *testing.M) { testserver.Main(m) }
 
 func onEach(t *testing.T, test func(*testing.T, *testserver.Database)) {
 	t.Parallel()
+	aloneOnEach(t, test)
+}
+
+// aloneOnEach is for a test that changes a server's settings, or that others would see in its binary log.
+func aloneOnEach(t *testing.T, test func(*testing.T, *testserver.Database)) {
 	for name, start := range map[string]func(testing.TB) *testserver.Database{
 		"MariaDB": testserver.MariaDB, "MySQL": testserver.MySQL, "MySQL9": testserver.MySQL9,
 	} {

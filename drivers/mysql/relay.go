@@ -12,6 +12,8 @@ import (
 	"io"
 	"net"
 	"sync"
+
+	"github.com/rowmill/rowmill/drivers/mysql/codec"
 )
 
 // handshake is what the two sides said of themselves at login.
@@ -136,12 +138,12 @@ func readPacket(from io.Reader) ([]byte, error) {
 // parseHandshake reads the server's greeting and the start of the client's answer.
 func parseHandshake(greeting, answer []byte) handshake {
 	_, afterVersion, _ := bytes.Cut(greeting, []byte{0})
-	fromServer, fromClient := fields{rest: afterVersion}, fields{rest: answer}
-	h := handshake{connectionID: uint32(fromServer.number(4)), capabilities: fromClient.number(4)}
+	fromServer, fromClient := codec.Fields{Rest: afterVersion}, codec.Fields{Rest: answer}
+	h := handshake{connectionID: uint32(fromServer.Number(4)), capabilities: fromClient.Number(4)}
 	if !h.has(capabilityMySQL) {
 		// The largest packet's size, the collation and a filler come first.
-		fromClient.take(4 + 1 + 19)
-		h.capabilities |= fromClient.number(4) << 32
+		fromClient.Take(4 + 1 + 19)
+		h.capabilities |= fromClient.Number(4) << 32
 	}
 	return h
 }

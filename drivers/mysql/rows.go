@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/mysql/codec"
 	"github.com/rowmill/rowmill/drivers/pgcopy"
 )
 
@@ -69,11 +70,11 @@ func decodeRow(buffer *pgcopy.Buffer, packet []byte, decoders []decoder) bool {
 		if size == 0 && at < len(packet) && packet[at] < 0xfb {
 			size, at = int(packet[at]), at+1
 		} else if size == 0 {
-			f := fields{rest: packet[at:]}
-			if size = f.length(); f.short {
+			f := codec.Fields{Rest: packet[at:]}
+			if size = f.Length(); f.Short {
 				return false
 			}
-			at = len(packet) - len(f.rest)
+			at = len(packet) - len(f.Rest)
 		}
 		if uint(size) > uint(len(packet)-at) {
 			return false

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/mysql/codec"
 	"github.com/rowmill/rowmill/drivers/pgcopy"
 	"github.com/rowmill/rowmill/drivers/sqlsource"
 )
@@ -26,10 +27,10 @@ func (c *conn) prepare(sql string) (p prepared, err error) {
 	if err != nil {
 		return p, err
 	}
-	f := fields{rest: reply[1:]}
-	p.id = uint32(f.number(4))
-	columns := int(f.number(2))
-	if p.parameters = int(f.number(2)); f.short || reply[0] != replyOK {
+	f := codec.Fields{Rest: reply[1:]}
+	p.id = uint32(f.Number(4))
+	columns := int(f.Number(2))
+	if p.parameters = int(f.Number(2)); f.Short || reply[0] != replyOK {
 		return p, c.fail(errMalformed)
 	}
 	if _, err = c.definitions(p.parameters); err == nil {
@@ -81,9 +82,9 @@ func (c *conn) execute(p prepared, args []drivers.Value) ([]definition, error) {
 	case replyLocalFile:
 		return nil, c.fail(errors.New("the server asked for a local file, which rowmill never sends"))
 	}
-	f := fields{rest: reply}
-	n := f.length()
-	if !c.handshake.has(capabilityCachedMetadata) || f.number(1) == 1 {
+	f := codec.Fields{Rest: reply}
+	n := f.Length()
+	if !c.handshake.has(capabilityCachedMetadata) || f.Number(1) == 1 {
 		return c.definitions(n)
 	}
 	if !c.handshake.has(capabilityNoEOF) {

@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/mysql/codec"
 	"github.com/rowmill/rowmill/drivers/pgcopy"
 )
 
@@ -18,6 +19,9 @@ const (
 	binaryCharset                   = 63
 )
 
+// spatial is the Native of every spatial type.
+const spatial = "spatial"
+
 // definition is a column as the server describes it.
 type definition struct {
 	name string
@@ -30,13 +34,13 @@ type definition struct {
 }
 
 func parseDefinition(packet []byte) (d definition, ok bool) {
-	f := fields{rest: packet}
-	_, schema, _, table := f.bytes(), f.bytes(), f.bytes(), f.bytes()
-	d.name, d.computed = string(f.bytes()), len(schema) == 0 || len(table) == 0
-	_, _ = f.bytes(), f.length()
-	d.binary, d.length = f.number(2) == binaryCharset, int(f.number(4))
-	d.kind, d.flags, d.scale = byte(f.number(1)), uint16(f.number(2)), int(f.number(1))
-	return d, !f.short
+	f := codec.Fields{Rest: packet}
+	_, schema, _, table := f.Bytes(), f.Bytes(), f.Bytes(), f.Bytes()
+	d.name, d.computed = string(f.Bytes()), len(schema) == 0 || len(table) == 0
+	_, _ = f.Bytes(), f.Length()
+	d.binary, d.length = f.Number(2) == binaryCharset, int(f.Number(4))
+	d.kind, d.flags, d.scale = byte(f.Number(1)), uint16(f.Number(2)), int(f.Number(1))
+	return d, !f.Short
 }
 
 func (d definition) unsigned() bool { return d.flags&flagUnsigned != 0 }

@@ -10,6 +10,7 @@ import (
 	client "github.com/go-sql-driver/mysql"
 
 	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/mysql/codec"
 )
 
 const (
@@ -109,13 +110,18 @@ func (w *wire) receive() ([]byte, error) {
 	case packet[0] != replyError:
 		return packet, nil
 	}
-	f := fields{rest: packet[1:]}
-	server := &client.MySQLError{Number: uint16(f.number(2))}
-	if len(f.rest) >= 6 && f.rest[0] == '#' {
-		copy(server.SQLState[:], f.take(6)[1:])
+	f := codec.Fields{Rest: packet[1:]}
+	server := &client.MySQLError{Number: uint16(f.Number(2))}
+	if len(f.Rest) >= 6 && f.Rest[0] == '#' {
+		copy(server.SQLState[:], f.Take(6)[1:])
 	}
-	server.Message = string(f.rest)
+	server.Message = string(f.Rest)
 	return nil, server
+}
+
+// hasPacket reports whether the next packet has arrived.
+func (w *wire) hasPacket() bool {
+	return len(w.unread) >= headerSize && len(w.unread)-headerSize >= int(binary.LittleEndian.Uint32(w.unread)&maxPayload)
 }
 
 func (w *wire) piece() ([]byte, error) {
@@ -139,44 +145,3 @@ func (w *wire) piece() ([]byte, error) {
 		w.unread = w.buffer[:have+n]
 	}
 }
-
-// fields reads the parts of a packet. Past its end it yields zeros, and sets short.
-type fields struct {
-	rest  []byte
-	short bool
-}
-
-func (f *fields) take(n int) []byte {
-	if uint(n) > uint(len(f.rest)) {
-		f.short, f.rest = true, nil
-		return nil
-	}
-	taken := f.rest[:n]
-	f.rest = f.rest[n:]
-	return taken
-}
-
-func (f *fields) number(size int) uint64 {
-	var n uint64
-	for i, b := range f.take(size) {
-		n |= uint64(b) << (8 * i)
-	}
-	return n
-}
-
-// length reads a length-encoded integer.
-func (f *fields) length() int {
-	switch first := f.number(1); first {
-	case 0xfc:
-		return int(f.number(2))
-	case 0xfd:
-		return int(f.number(3))
-	case 0xfe:
-		return int(f.number(8))
-	default:
-		return int(first)
-	}
-}
-
-// bytes reads a length-encoded string.
-func (f *fields) bytes() []byte { return f.take(f.length()) }

@@ -4,13 +4,16 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -47,6 +50,8 @@ func startMySQL(ctx context.Context, engine Engine, dir string, options Options)
 	if !options.Durable {
 		m.args = append(m.args, "--innodb-flush-log-at-trx-commit=0", "--innodb-doublewrite=0", "--performance-schema=OFF",
 			"--loose-innodb-log-file-size=16M", "--loose-debug-no-sync")
+		// A test may follow the binary log. A benchmark has one only if its settings ask for it.
+		maps.Copy(settings, map[string]string{"log_bin": "binlog", "binlog_format": "ROW", "sync_binlog": "0"})
 	}
 	initialize, err := m.findPrograms(ctx, engine)
 	if err != nil {
@@ -61,6 +66,10 @@ func startMySQL(ctx context.Context, engine Engine, dir string, options Options)
 		return nil, err
 	}
 	maps.Copy(settings, options.Settings)
+	if settings["log_bin"] == "" {
+		delete(settings, "log_bin")
+		m.args = append(m.args, "--skip-log-bin")
+	}
 	for name, value := range settings {
 		m.args = append(m.args, "--"+name+"="+value)
 	}
@@ -79,8 +88,8 @@ func (m *mysqlInstance) findPrograms(ctx context.Context, engine Engine) (initia
 	if engine != EngineMariaDB {
 		// The mysqld on PATH may well be MariaDB's.
 		m.program, err = findInInstallation(string(engine), "mysqld")
-		m.args = append(m.args, "--mysqlx=OFF", "--skip-log-bin")
-		return exec.CommandContext(ctx, m.program, append(m.args, "--initialize")...), err
+		m.args = append(m.args, "--mysqlx=OFF")
+		return exec.CommandContext(ctx, m.program, append(m.args, "--initialize", "--skip-log-bin")...), err
 	}
 	if m.program, err = FindProgram(string(engine), "mariadbd"); err != nil {
 		return nil, err
@@ -152,7 +161,35 @@ func (m *mysqlInstance) administer(ctx context.Context, sql string) error {
 	return err
 }
 
-type mysqlClient struct{ pool *sql.DB }
+// Follower makes a login with just the grants that the manual gives for following a MySQL or MariaDB database, and returns its URL.
+func (d *Database) Follower() string {
+	d.t.Helper()
+	login := d.parsedURL()
+	user, password := "follower_"+d.Name, rand.Text()
+	login.User = url.UserPassword(user, password)
+	grants := `grant replication slave, replication client on *.* to %[1]s; grant select, lock tables on %[3]s.* to %[1]s;
+		grant select on performance_schema.metadata_locks to %[1]s; grant select on performance_schema.threads to %[1]s`
+	if strings.Contains(d.Rows("select version()")[0], "MariaDB") {
+		grants = "grant replication slave, binlog monitor on *.* to %[1]s; grant select on %[3]s.* to %[1]s"
+	}
+	d.Exec(fmt.Sprintf("create user %[1]s identified by '%[2]s'; "+grants, user, password, d.Name))
+	return login.String()
+}
+
+// ExecAlone is Exec on a new connection to MySQL or MariaDB, which is then closed with whatever the statements have set.
+func (d *Database) ExecAlone(statements string) {
+	d.t.Helper()
+	pool := sql.OpenDB(d.client.(mysqlClient).connector)
+	defer pool.Close()
+	if _, err := pool.Exec(statements); err != nil {
+		d.t.Fatalf("%v\nin: %.1000s", err, statements)
+	}
+}
+
+type mysqlClient struct {
+	pool      *sql.DB
+	connector driver.Connector
+}
 
 func (m *mysqlInstance) connect(database string) (client, error) {
 	config := mysql.NewConfig()
@@ -163,7 +200,7 @@ func (m *mysqlInstance) connect(database string) (client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return mysqlClient{sql.OpenDB(connector)}, nil
+	return mysqlClient{sql.OpenDB(connector), connector}, nil
 }
 
 func (c mysqlClient) rows(ctx context.Context, sql string) (rows []string, err error) {

@@ -1,4 +1,4 @@
-package mysql
+package codec
 
 import (
 	"encoding/binary"
@@ -14,11 +14,8 @@ import (
 // Both have the longitude before the latitude, in whichever order the server prints them.
 const sridSize, geometryHeaderSize, littleEndian, hasSRID = 4, 9, 1, 0x20000000
 
-// spatial is the Native of every spatial type.
-const spatial = "spatial"
-
-// appendGeometry appends a stored value as EWKB.
-func appendGeometry(b *pgcopy.Buffer, v []byte) {
+// AppendGeometry appends a stored value as EWKB.
+func AppendGeometry(b *pgcopy.Buffer, v []byte) {
 	if len(v) < geometryHeaderSize || v[sridSize] != littleEndian {
 		b.Bad("is not a geometry", `\x`+hex.EncodeToString(v))
 		return
@@ -36,8 +33,8 @@ func appendGeometry(b *pgcopy.Buffer, v []byte) {
 	little.PutUint32(header[5:], srid)
 }
 
-// storedGeometry is the inverse of appendGeometry. MariaDB compares the stored bytes when it pages by such a column.
-func storedGeometry(ewkb drivers.Value) drivers.Value {
+// StoredGeometry is the inverse of AppendGeometry. MariaDB compares the stored bytes when it pages by such a column.
+func StoredGeometry(ewkb drivers.Value) drivers.Value {
 	v, err := hex.DecodeString(strings.TrimPrefix(ewkb.Text, `\x`))
 	if err != nil || len(v) < geometryHeaderSize {
 		return ewkb
