@@ -206,6 +206,24 @@ func TestSnapshotHasExactlyTheTransactionsUpToItsEnd(t *testing.T) {
 	})
 }
 
+func TestSnapshotOfAnIdleServerReachesTheEndOfItsLog(t *testing.T) {
+	aloneOnEach(t, func(t *testing.T, db *testserver.Database) {
+		db.Exec("create table t (id int primary key); create table other (n int); create table plain (n int) engine = MyISAM")
+		f := follow(t, db, "t")
+		for _, sql := range []string{"flush binary logs", "create index i on other (n)", "insert into plain values (1)",
+			"xa start 'idle'; insert into other values (1); xa end 'idle'; xa prepare 'idle'; xa rollback 'idle'"} {
+			f.exec(sql)
+			end := f.end()
+			session, snapshot, err := drivers.LogOf(f.source).Begin(f.ctx, tableQuery("t"))
+			must(t, err)
+			must(t, session.Close())
+			if snapshot.End < end {
+				t.Errorf("after %s the snapshot ends at %d, before %d", sql, snapshot.End, end)
+			}
+		}
+	})
+}
+
 func TestSnapshotOfABusyMySQLTable(t *testing.T) {
 	t.Parallel()
 	db := testserver.Dedicated(t, testserver.EngineMySQL, map[string]string{"performance_schema": "ON"}).Database(t)

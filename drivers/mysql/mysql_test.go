@@ -87,7 +87,8 @@ func suite(t *testing.T, address string) drivertest.Suite {
 	}
 }
 
-func BenchmarkRead(b *testing.B) {
+// orders is a database with a table of 200,000 orders.
+func orders(b *testing.B) *testserver.Database {
 	db := testserver.MariaDB(b)
 	db.Exec(`create table orders (id bigint primary key, customer_id int, status varchar(16), quantity smallint, total decimal(12,2), weight double,
 			paid tinyint(1), ordered_on date, created_at datetime(6), updated_at datetime(6), email varchar(80), note text) charset utf8mb4;
@@ -95,5 +96,10 @@ func BenchmarkRead(b *testing.B) {
 			date '2024-01-01' + interval seq % 730 day, now(6) + interval seq second, now(6), concat('user', seq, '@example.com'),
 			concat('Größe ', md5(seq), ' ', md5(seq + 1))
 		from seq_1_to_200000`)
+	return db
+}
+
+func BenchmarkRead(b *testing.B) {
+	db := orders(b)
 	drivertest.Benchmark(b, drivertest.Open(b, mysql.Driver, drivers.Settings{URL: db.URL}), drivers.Selection{Table: "orders"})
 }

@@ -71,7 +71,7 @@ func (s *scanner) scan() (_ step, ended bool, err error) {
 	if s.payload.events != nil {
 		e, err = s.payload.next()
 	} else {
-		e, err = s.stream.next()
+		e, err = s.next()
 	}
 	if e == nil || err != nil {
 		return step{}, false, err
