@@ -17,7 +17,7 @@ import (
 type changeLog struct {
 	source   sqlsource.Reader
 	endpoint endpoint
-	// opened is the source's open log, if it has one. Begin tells it what it has seen.
+	// opened is the source's open log, if this process has one. Begin must reach the same server.
 	opened *atomic.Pointer[openLog]
 }
 
@@ -205,13 +205,36 @@ func (o *openLog) Read(ctx context.Context, from drivers.Checkpoint, tables []dr
 		Dial: o.dial(ctx, o.replica), DialAgain: o.dial(ctx, replica{}),
 		Charset:   func(name string) (binlog.Charset, error) { return o.charset(ctx, name) },
 		Sightings: &o.inspector.sightings, Redefined: o.inspector.catalog.outdate,
-		Now: func() time.Time { return time.Now().Add(clockAhead) },
-		End: func() drivers.LogPosition { return drivers.LogPosition(o.end.Load()) },
+		Sight: func(name binlog.Name) error { return o.sight(ctx, name) },
+		Now:   func() time.Time { return time.Now().Add(clockAhead) },
+		End:   func() drivers.LogPosition { return drivers.LogPosition(o.end.Load()) },
 	}, bookmark)
 	if err != nil {
 		return nil, r.fault(err)
 	}
 	return r, nil
+}
+
+// sight looks a table up for the reader, which has just passed a change of its definition. A table that is gone or busy is left to Inspect.
+func (o *openLog) sight(ctx context.Context, name binlog.Name) error {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
+	defer cancel()
+	status, err := o.refresh(ctx)
+	if err != nil {
+		return err
+	}
+	// This waits for the change to end. It is in the log a moment before it is in the catalog.
+	if _, err := o.conn.texts(ctx, holdSQL(name)); err != nil {
+		return o.conn.broken
+	}
+	seen := newCatalog(o.server)
+	if err := seen.lookUp(ctx, o.conn, []binlog.Name{name}, 0); err != nil {
+		return err
+	}
+	o.inspector.sightings.SeeTable(name, seen.tables[name].layout, status.end.Position())
+	return nil
 }
 
 func (o *openLog) Close() error {

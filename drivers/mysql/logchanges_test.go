@@ -185,7 +185,6 @@ func TestLogOfChangedDefinitions(t *testing.T) {
 			"create table _t_new like t; rename table t to _t_old, _t_new to t; drop table _t_old",
 		} {
 			f.expect(sql, "G t")
-			f.register()
 			f.expect("insert into t values (1, 'b'); delete from t", "I t 1|b", "D t 1|NULL")
 		}
 		f.expect("create table t_tmp like t; alter table t rename to t_backup; alter table t_tmp rename "+db.Name+".t", "G t", "G t")

@@ -22,11 +22,14 @@ func (l changeLog) check(ctx context.Context, tables []drivers.Query) (faults []
 	}
 	defer c.Close()
 	status, statusErr := c.status(ctx)
+	if c.variables["log_bin"] != "ON" {
+		faults = append(faults, errLogOff)
+	}
 	var grant grantError
 	for _, err := range []error{statusErr, l.tryDump(ctx, status.end)} {
-		if errors.Is(err, errLogOff) || errors.As(err, &grant) {
+		if errors.As(err, &grant) {
 			faults = append(faults, err)
-		} else if err != nil {
+		} else if err != nil && !errors.Is(err, errLogOff) {
 			return nil, err
 		}
 	}
@@ -144,7 +147,11 @@ func (c *logConn) lockFault(ctx context.Context, schema string) error {
 		return nil
 	}
 	if tried := c.batch(ctx, "lock tables "+quote(schema)+".`rowmill has no such table` read", "unlock tables"); isRefusal(tried[0].err, errDatabaseDenied) {
-		return c.lacks("lock a table for the moment in which its load begins", "lock tables", quote(schema)+".*")
+		return c.lacksLock(schema)
 	}
 	return nil
+}
+
+func (c *logConn) lacksLock(schema string) error {
+	return c.lacks("lock a table for the moment in which its load begins", "lock tables", quote(schema)+".*")
 }

@@ -98,9 +98,6 @@ type logStatus struct {
 var errLogOff = errors.New("the server keeps no binary log; put log_bin = binlog in its configuration, and restart it")
 
 func (c *logConn) status(ctx context.Context) (logStatus, error) {
-	if c.variables["log_bin"] != "ON" {
-		return logStatus{}, errLogOff
-	}
 	statement, privilege := "show binary log status", "replication client"
 	if version := c.variables["version"]; c.isMariaDB() {
 		statement, privilege = "show master status", "binlog monitor"

@@ -2,6 +2,7 @@ package mysql_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -222,6 +223,29 @@ func TestSnapshotOfAnIdleServerReachesTheEndOfItsLog(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestSnapshotOnMariaDBLocksWhileAnXATransactionIsPrepared(t *testing.T) {
+	db := testserver.MariaDB(t)
+	db.Exec("create table t (id int primary key); create table other (n int)")
+	log := drivers.LogOf(open(t, db.Follower()))
+	holder, err := admin(t, db.URL).Conn(t.Context())
+	must(t, err)
+	for _, sql := range []string{"xa start 'held'", "insert into other values (1)", "xa end 'held'", "xa prepare 'held'"} {
+		_, err = holder.ExecContext(t.Context(), sql)
+		must(t, err)
+	}
+	defer func() {
+		_, err = holder.ExecContext(t.Context(), "xa rollback 'held'")
+		must(t, errors.Join(err, holder.Close()))
+	}()
+	_, _, err = log.Begin(t.Context(), tableQuery("t"))
+	expectText(t, err, "grant lock tables")
+	_, grant, _ := strings.Cut(fmt.Sprint(err), "run: ")
+	db.Exec(grant)
+	session, _, err := log.Begin(t.Context(), tableQuery("t"))
+	must(t, err)
+	must(t, session.Close())
 }
 
 func TestSnapshotOfABusyMySQLTable(t *testing.T) {

@@ -1,9 +1,11 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 	"time"
@@ -39,37 +41,36 @@ func (l changeLog) takeSnapshot(ctx context.Context, session *conn, table driver
 	if session.identity.server != guard.identity.server || opened != nil && opened.serverName != guard.serverName() {
 		return snapshot, errOtherServer
 	}
-	server := binlog.Server{FoldsNames: guard.foldsNames()}
-	name, err := l.tableName(server, table)
+	name, err := l.tableName(binlog.Server{FoldsNames: guard.foldsNames()}, table)
 	if err != nil {
 		return snapshot, err
 	}
 	if err := guard.exec(ctx, guardSQL); err != nil {
 		return snapshot, err
 	}
-	take := guard.snapshotUnderLock
-	if guard.isMariaDB() {
-		take = guard.snapshotWithPosition
-	}
-	if snapshot.End, err = take(ctx, session, name); err != nil {
+	if snapshot.End, err = guard.startSnapshot(ctx, session, name); err != nil {
 		return snapshot, err
 	}
 	snapshot.Time = time.Now().Add(guard.clockAhead)
 	// The session must keep this snapshot, and take none of its own.
 	session.snapshot.started = true
-	if opened == nil {
-		return snapshot, nil
-	}
-	// The session's lock keeps the table's definition as it was at the snapshot.
-	seen := newCatalog(server)
-	if err := seen.lookUp(ctx, guard, []binlog.Name{name}, snapshot.End); err != nil {
-		return snapshot, err
-	}
-	opened.inspector.sightings.SeeTable(name, seen.tables[name].layout, snapshot.End)
 	return snapshot, nil
 }
 
-const startSnapshot = "start transaction with consistent snapshot, read only"
+// startSnapshot stops the table's writers only if the snapshot's position cannot be known otherwise.
+func (guard *logConn) startSnapshot(ctx context.Context, session *conn, name binlog.Name) (drivers.LogPosition, error) {
+	if guard.isMariaDB() {
+		if position, err := guard.snapshotWithPosition(ctx, session, name); !errors.Is(err, errXAUnderWay) {
+			return position, err
+		}
+	}
+	return guard.snapshotUnderLock(ctx, session, name)
+}
+
+// errXAUnderWay says that MariaDB's position is not to be trusted. It takes in an XA COMMIT a moment before snapshots see its rows.
+var errXAUnderWay = errors.New("an XA transaction may have been committing")
+
+const snapshotSQL = "start transaction with consistent snapshot, read only"
 
 // holdSQL keeps a table's definition from changing until the transaction ends. It holds up no read or write.
 func holdSQL(name binlog.Name) string { return "select 1 from " + quoteName(name) + " limit 0" }
@@ -85,14 +86,19 @@ func (guard *logConn) snapshotWithPosition(ctx context.Context, session *conn, n
 	}
 	// All sessions get these values through one place in the server, so another's can overwrite ours.
 	const positionSQL = "show session status like 'binlog_snapshot_%'"
+	const xaCommitsSQL = "show global status like 'Com_xa_commit'"
 	for range 100 {
-		results := session.batch(ctx, startSnapshot, holdSQL(name), positionSQL, positionSQL, positionSQL)
+		results := session.batch(ctx, "rollback", xaCommitsSQL, "xa recover", snapshotSQL, holdSQL(name), xaCommitsSQL, positionSQL, positionSQL, positionSQL)
 		if err := firstError(results); err != nil {
 			return 0, err
 		}
-		position := snapshotPosition(results[2].rows)
-		// A transaction is in the log a moment before snapshots see it.
-		if position >= status.end.Position() && position == snapshotPosition(results[3].rows) && position == snapshotPosition(results[4].rows) {
+		commitsBefore, prepared, commitsAfter, positions := results[1].rows, results[2].rows, results[5].rows, results[6:]
+		if len(prepared) > 0 || !maps.Equal(pairs(commitsBefore), pairs(commitsAfter)) {
+			return 0, cmp.Or(session.exec(ctx, "rollback"), guard.exec(ctx, "rollback"), errXAUnderWay)
+		}
+		position := snapshotPosition(positions[0].rows)
+		// Any transaction is in the log a moment before the position takes it in.
+		if position >= status.end.Position() && position == snapshotPosition(positions[1].rows) && position == snapshotPosition(positions[2].rows) {
 			return position, guard.exec(ctx, "rollback")
 		}
 		time.Sleep(10 * time.Millisecond)
@@ -106,13 +112,13 @@ func snapshotPosition(rows [][]string) drivers.LogPosition {
 	return binlog.Coordinates{File: values["binlog_snapshot_file"], Offset: offset}.Position()
 }
 
-// snapshotUnderLock stops the table's writers for a moment, since MySQL does not tell the position of a snapshot.
+// snapshotUnderLock stops the table's writers for a moment. Any position in that time is the snapshot's.
 func (guard *logConn) snapshotUnderLock(ctx context.Context, session *conn, name binlog.Name) (drivers.LogPosition, error) {
 	exclusive, err := guard.stopWriters(ctx, name)
 	if err != nil {
 		return 0, err
 	}
-	statements := []string{startSnapshot, holdSQL(name)}
+	statements := []string{snapshotSQL, holdSQL(name)}
 	if exclusive {
 		// The session could not hold the table yet. If it is swapped before the session can, the log shows that.
 		statements = statements[:1]
@@ -123,7 +129,7 @@ func (guard *logConn) snapshotUnderLock(ctx context.Context, session *conn, name
 	// An answer also shows that the lock was still held.
 	status, err := guard.status(ctx)
 	if err == nil {
-		err = guard.exec(ctx, "unlock tables")
+		err = guard.exec(ctx, "unlock tables", "set session autocommit = 1")
 	}
 	if err == nil && exclusive {
 		_, err = session.texts(ctx, holdSQL(name))
@@ -134,9 +140,11 @@ func (guard *logConn) snapshotUnderLock(ctx context.Context, session *conn, name
 // stopWriters locks a table. A wait for a read lock holds nobody up, but writers that overlap
 // without a pause never let it in. Only then does it ask for an exclusive one, behind which they queue.
 func (guard *logConn) stopWriters(ctx context.Context, name binlog.Name) (exclusive bool, err error) {
-	err = guard.exec(ctx, "lock tables "+quoteName(name)+" read")
+	// Without autocommit InnoDB locks the table too, and so waits for a prepared XA transaction whose session has ended.
+	err = guard.exec(ctx, "set session autocommit = 0, session innodb_lock_wait_timeout = 1", "lock tables "+quoteName(name)+" read")
 	if isRefusal(err, errDatabaseDenied) {
-		return false, guard.lockFault(ctx, name.Schema)
+		// MariaDB needs the lock only while there are XA transactions.
+		return false, drivers.Retryable(guard.lacksLock(name.Schema))
 	}
 	if !isRefusal(err, errLockTimeout) {
 		return false, err
@@ -144,7 +152,7 @@ func (guard *logConn) stopWriters(ctx context.Context, name binlog.Name) (exclus
 	// It would not get past a session that has been at one statement, or idle, for all that time.
 	blockers, _ := guard.lockHolders(ctx, name, lockWaitSeconds)
 	if blockers == "" {
-		err = guard.exec(ctx, "set session transaction read write", "set session lock_wait_timeout = 1", "lock tables "+quoteName(name)+" write")
+		err = guard.exec(ctx, "rollback", "set session transaction read write", "set session lock_wait_timeout = 1", "lock tables "+quoteName(name)+" write")
 		if !isRefusal(err) {
 			return true, err
 		}

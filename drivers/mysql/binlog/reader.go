@@ -18,6 +18,8 @@ type Config struct {
 	Sightings *Sightings
 	// Redefined is told of each table whose definition a statement may have changed. A part of the name that is not known is empty.
 	Redefined func(Name)
+	// Sight adds a table as it is now to the Sightings, if it can be looked up.
+	Sight func(Name) error
 	// Now is the server's clock, and End is the furthest that its log is known to go.
 	Now func() time.Time
 	End func() drivers.LogPosition
@@ -144,8 +146,12 @@ func (r *Reader) deliver(chunk *drivers.LogChunk) error {
 	}
 	for _, e := range s.effects {
 		// A change of definition is never rolled back.
-		if !undone || e != unloggedWrite {
-			r.apply(out, e)
+		if undone && e == unloggedWrite {
+			continue
+		}
+		r.apply(out, e)
+		if err := r.recheck(e); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -195,6 +201,22 @@ func (r *Reader) apply(out output, e effect) {
 			}
 		}
 	}
+}
+
+// recheck has the tables looked up that a statement may have altered. If their columns prove the same, their later rows are read as before.
+func (r *Reader) recheck(e effect) error {
+	if !e.alters {
+		return nil
+	}
+	for _, interest := range r.tables.affected(e) {
+		if len(interest.targets) == 0 {
+			continue
+		}
+		if err := r.config.Sight(interest.targets[0].Name); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *Reader) alter(c *claim, at drivers.LogPosition) {
