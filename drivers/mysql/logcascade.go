@@ -66,7 +66,7 @@ func (k *catalog) ancestors(table binlog.Name) (ancestors []binlog.Ancestor) {
 	}
 	for _, c := range slices.SortedFunc(maps.Keys(k.causes(table)), inOrder) {
 		if len(ancestors) == 0 || ancestors[len(ancestors)-1].Name != c.table {
-			ancestors = append(ancestors, binlog.Ancestor{Name: c.table})
+			ancestors = append(ancestors, binlog.Ancestor{Name: c.table, Versioned: k.tables[c.table].isVersioned()})
 		}
 		last := &ancestors[len(ancestors)-1]
 		if c.column == "" {
@@ -85,5 +85,5 @@ func (k *catalog) ancestors(table binlog.Name) (ancestors []binlog.Ancestor) {
 
 // sameCauses ignores where the columns stand.
 func sameCauses(a, b binlog.Ancestor) bool {
-	return a.Name == b.Name && a.Deletes == b.Deletes && slices.Equal(a.Columns, b.Columns)
+	return a.Name == b.Name && a.Deletes == b.Deletes && a.Versioned == b.Versioned && slices.Equal(a.Columns, b.Columns)
 }

@@ -38,6 +38,8 @@ type catalogTable struct {
 	shape *drivers.Shape
 }
 
+func (t *catalogTable) isVersioned() bool { return t.kind == "SYSTEM VERSIONED" }
+
 type catalogColumn struct {
 	name, dataType, columnType, charset string
 	place, length                       int

@@ -101,7 +101,7 @@ func (c *logConn) status(ctx context.Context) (logStatus, error) {
 	statement, privilege := "show binary log status", "replication client"
 	if version := c.variables["version"]; c.isMariaDB() {
 		statement, privilege = "show master status", "binlog monitor"
-	} else if version < "8.2" && !strings.HasPrefix(version, "1") {
+	} else if strings.HasPrefix(version, "8.0.") {
 		statement = "show master status"
 	}
 	rows, err := c.texts(ctx, statement)

@@ -16,7 +16,7 @@ import (
 func (c *logConn) define(t *catalogTable, q drivers.Query) (binlog.Definition, error) {
 	d := binlog.Definition{Name: t.name, Layout: t.layout, Unlogged: c.unlogged()}
 	switch {
-	case t.kind == "SYSTEM VERSIONED":
+	case t.isVersioned():
 		// Unless the table declares them, the two ends of a version follow its columns.
 		d.RowEnd = len(t.columns) + 1
 	case t.kind != "BASE TABLE":
@@ -93,7 +93,7 @@ func (c *logConn) columnFault(t *catalogTable, column catalogColumn, defined bin
 		return fmt.Errorf("the catalog may misspell the labels of the column %s, so the log must have them; %s", column.name, c.remedy("binlog_row_metadata", "FULL"))
 	case !binlog.Decodes(column.dataType):
 		return fmt.Errorf("the column %s has the type %s, which rowmill cannot read from the log; skip it", column.name, column.dataType)
-	case column.virtual && t.dependsOnSession(column.expression):
+	case t.dependsOnSession(column):
 		return fmt.Errorf("the virtual column %s depends on the time or the session, so the log has other values than a read gives; skip it", column.name)
 	}
 	return nil
@@ -101,17 +101,21 @@ func (c *logConn) columnFault(t *catalogTable, column catalogColumn, defined bin
 
 var (
 	// sessionFunction matches what a virtual column may call and get another result from, later or in another session.
-	sessionFunction = regexp.MustCompile(`(?i)\b(current_\w+|cur(date|time)|utc_\w+|now|sysdate|(unix_timestamp|from_unixtime)|rand|uuid\w*|sys_guid|` +
+	sessionFunction = regexp.MustCompile(`(?i)\b(current_\w+|cur(date|time)|utc_\w+|now|sysdate|unix_timestamp|from_unixtime|rand|uuid\w*|sys_guid|` +
 		`(session_|system_)?user|database|schema|connection_id|version|dayname|monthname|encrypt)\(`)
 	stringLiteral = regexp.MustCompile(`'(\\.|[^'])*'`)
 )
 
-// dependsOnSession reports whether a generated column's expression does. A TIMESTAMP is read in the session's time zone.
-func (t *catalogTable) dependsOnSession(expression string) bool {
+// dependsOnSession reports whether a column is virtual, and its expression does. A TIMESTAMP is read in the session's time zone.
+func (t *catalogTable) dependsOnSession(column catalogColumn) bool {
+	if !column.virtual {
+		return false
+	}
 	// MySQL's catalog has a backslash before each quote.
-	code := stringLiteral.ReplaceAllString(strings.ReplaceAll(expression, `\'`, `'`), "")
-	return sessionFunction.MatchString(code) || slices.ContainsFunc(t.columns, func(column catalogColumn) bool {
-		return column.dataType == "timestamp" && strings.Contains(strings.ToLower(code), strings.ToLower(quote(column.name)))
+	code := strings.ToLower(stringLiteral.ReplaceAllString(strings.ReplaceAll(column.expression, `\'`, `'`), ""))
+	return sessionFunction.MatchString(code) || slices.ContainsFunc(t.columns, func(other catalogColumn) bool {
+		isUsed := strings.Contains(code, strings.ToLower(quote(other.name)))
+		return isUsed && (other.dataType == "timestamp" || other.place < column.place && t.dependsOnSession(other))
 	})
 }
 

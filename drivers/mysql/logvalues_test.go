@@ -193,6 +193,14 @@ func TestLogHasHiddenAndGeneratedColumns(t *testing.T) {
 		f.register()
 		f.expect("update t set id = 3, last = 1 where id = 2",
 			"B t 2|NULL|NULL|NULL|NULL|NULL", "U t 3|5|b|6|B|1", "B t 2|NULL|NULL|NULL|NULL|NULL", "U t 3|5|NULL|6|B|1")
+
+		// Without a key, a row is told by all its old values.
+		db.Exec("create table loose (n int, s text, twice int as (n * 2) virtual, loud text as (upper(s)) virtual)")
+		f.followed = []drivers.FollowedTable{{Query: tableQuery("loose")}}
+		f.expect("")
+		f.register()
+		f.expect("insert into loose (n, s) values (1, 'a'), (2, 'b'); update loose set n = n + 2; delete from loose where n > 0",
+			"I loose 1|a|2|A", "I loose 2|b|4|B", "B loose 1|a|2|A", "U loose 3|a|6|A", "B loose 2|b|4|B", "U loose 4|b|8|B", "D loose 3|a|6|A", "D loose 4|b|8|B")
 	})
 }
 
@@ -210,6 +218,14 @@ func TestLogOfSystemVersionedTablesHasOnlyCurrentRows(t *testing.T) {
 	end := drivertest.MustRead(t, f.source, tableQuery("declared")).Lines()[0]
 	end = strings.Split(end, "|")[2]
 	f.expect("update declared set n = 2; delete from declared", "U declared 1|NULL|"+end+"|2", "D declared 1|NULL|"+end+"|NULL")
+}
+
+func TestDeleteFromASystemVersionedParentCascades(t *testing.T) {
+	t.Parallel()
+	db := testserver.MariaDB(t)
+	db.Exec(`create table parent (id int primary key) with system versioning; insert into parent values (1);
+		create table child (id int primary key, foreign key (id) references parent (id) on delete cascade); insert into child values (1)`)
+	follow(t, db, "child").expect("delete from parent", "G child")
 }
 
 func TestLogPadsCharsIfAReadDoes(t *testing.T) {

@@ -60,6 +60,8 @@ type Column struct {
 type Ancestor struct {
 	Name    Name `json:"name"`
 	Deletes bool `json:"deletes,omitempty"`
+	// Versioned says that the table is system-versioned, and so logs a delete as an update.
+	Versioned bool `json:"versioned,omitempty"`
 	// Columns are those whose updates cascade, and Places are where they stand in the table.
 	Columns []string `json:"columns,omitempty"`
 	Places  []int    `json:"places,omitempty"`

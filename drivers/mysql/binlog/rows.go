@@ -137,6 +137,8 @@ func (r *rowReader) cascades(w *watch, rows rowsEvent, fields []field, at driver
 	switch {
 	case !rows.hasAfter:
 		return w.Deletes
+	case w.Versioned && w.Deletes:
+		return true
 	case len(w.Places) == 0:
 		return false
 	case rows.fault != "" || slices.Max(w.Places) >= len(fields) || !r.sightings.confirm(&w.claim, at):
