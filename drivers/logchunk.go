@@ -33,6 +33,9 @@ type Change struct {
 	Kind  ChangeKind
 	// Unchanged are the columns that an Update left alone, and whose values the log lacks. The row has NULL in them.
 	Unchanged []int
+	// IsProvisional says that an Update has a value that had to be worked out from a later state of the row.
+	// It may be wrong, and a later change of the row, which the log has, sets it right.
+	IsProvisional bool
 	// Reason says what made a Gap, as in "a statement was logged in place of its rows".
 	Reason string
 }

@@ -31,6 +31,11 @@ type Settings struct {
 	ConnectionLifetime time.Duration
 	ConnectionIdleTime time.Duration
 
+	// Publication names an administrator's publication to follow a Postgres log through.
+	// UnboundedLog lets a replication slot be made that can keep any amount of log.
+	Publication  string
+	UnboundedLog bool
+
 	Auth      Auth
 	Headers   map[string]string
 	RateLimit Rate

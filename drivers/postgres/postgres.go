@@ -33,8 +33,11 @@ func open(settings drivers.Settings) (drivers.Source, error) {
 		Grants:       grants,
 		Catalog:      catalog,
 		Transactions: openTransactions,
-		Classify:     classify,
-		Secrets:      []string{config.Password},
+		ChangeLog: func(source sqlsource.Reader) drivers.ChangeLog {
+			return &changeLog{server: server, source: source, publication: settings.Publication, unbounded: settings.UnboundedLog}
+		},
+		Classify: classify,
+		Secrets:  []string{config.Password},
 	}), nil
 }
 

@@ -12,17 +12,22 @@ import (
 )
 
 type rows struct {
-	conn    *conn
-	stream  *pgstream.Stream
-	columns []drivers.Column
-	whole   bool
-	// checks has, for each column that can hold what the warehouse cannot, what appends its values. It is mostly nil.
-	checks    []func(*pgcopy.Buffer, []byte)
+	conn      *conn
+	stream    *pgstream.Stream
+	columns   []drivers.Column
+	whole     bool
+	checks    valueChecks
 	unchecked pgcopy.Buffer
 }
 
 func newRows(c *conn, stream *pgstream.Stream, columns []drivers.Column) *rows {
-	r := &rows{conn: c, stream: stream, columns: columns}
+	return &rows{conn: c, stream: stream, columns: columns, checks: c.checksOf(columns)}
+}
+
+// valueChecks has, for each column, what appends its values. It is nil unless one of them can hold what the warehouse cannot.
+type valueChecks []func(*pgcopy.Buffer, []byte)
+
+func (c *conn) checksOf(columns []drivers.Column) (all valueChecks) {
 	endlessIntervals := c.majorVersion() >= 17
 	for i, column := range columns {
 		var check func(*pgcopy.Buffer, []byte)
@@ -41,12 +46,12 @@ func newRows(c *conn, stream *pgstream.Stream, columns []drivers.Column) *rows {
 		if isArray {
 			check = eachElement(check)
 		}
-		if r.checks == nil {
-			r.checks = slices.Repeat([]func(*pgcopy.Buffer, []byte){(*pgcopy.Buffer).Raw}, len(columns))
+		if all == nil {
+			all = slices.Repeat(valueChecks{(*pgcopy.Buffer).Raw}, len(columns))
 		}
-		r.checks[i] = check
+		all[i] = check
 	}
-	return r
+	return all
 }
 
 // finiteInterval refuses an infinite interval, which a warehouse before Postgres 17 would take for 178 million years.
@@ -93,19 +98,19 @@ func (r *rows) Next(buffer *pgcopy.Buffer) (err error) {
 	} else {
 		r.unchecked.Reset()
 		err = r.stream.Next(&r.unchecked)
-		r.check(buffer)
+		r.checks.apply(buffer, &r.unchecked)
 	}
 	r.conn.charset.repair(err)
 	r.whole = err == io.EOF //nolint:errorlint // Only a bare io.EOF ends a result.
 	return err
 }
 
-func (r *rows) check(buffer *pgcopy.Buffer) {
-	for i := range r.unchecked.Len() {
-		row := r.unchecked.Row(i)
-		buffer.StartRow(len(r.checks))
+func (all valueChecks) apply(buffer, unchecked *pgcopy.Buffer) {
+	for i := range unchecked.Len() {
+		row := unchecked.Row(i)
+		buffer.StartRow(len(all))
 		offset := row.Offset(0)
-		for _, check := range r.checks {
+		for _, check := range all {
 			var value []byte
 			if value, offset = row.At(offset); value == nil {
 				buffer.Null()
