@@ -134,6 +134,7 @@ func (d *daemon) work(ctx context.Context) error {
 	background.Go(func() { runner.Dispatch(ctx) })
 	background.Go(func() { d.process.Schedule(ctx) })
 	background.Go(func() { d.process.Prune(ctx, d.KeepHistory) })
+	background.Go(func() { d.process.Followers().Run(ctx, d.process.InForce) })
 	d.refreshNow(ctx, failingUnits(d.adopted))
 	d.reloadOnRequest(ctx)
 

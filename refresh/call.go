@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -50,7 +51,11 @@ func (e *Engine) lock(ctx context.Context, conn *pgx.Conn, unit Unit, request Re
 	for i, member := range unit.Members {
 		names[i] = member.Dataset.Name
 	}
-	lock, err := ledger.TryLock(ctx, conn, names...)
+	take := ledger.TryLock
+	if slices.ContainsFunc(unit.Members, func(m Member) bool { return m.Dataset.Follow }) {
+		take = ledger.AwaitLock
+	}
+	lock, err := take(ctx, conn, names...)
 	if err != nil {
 		defer c.end()
 		return nil, nil, c.explain(ctx, err)

@@ -79,7 +79,10 @@ func resumeDry(ctx context.Context, c *call, kind Kind) (resumed, error) {
 		return resumed{}, err
 	}
 	t := task{Member: member, plan: p}
-	session := c.sources.Join(ctx, member.Dataset, member.Source, feed.WatchNone)
+	if kind == spec.KindVerify {
+		t = joinLog(c, t)
+	}
+	session := c.sources.Join(ctx, member.Dataset, t.Source, feed.WatchNone)
 	if c.conn == nil {
 		return resumed{task: t, Standing: resume.First(p), session: session}, nil
 	}

@@ -52,6 +52,11 @@ func (e *Engine) Run(ctx context.Context, conn *pgx.Conn, unit Unit, request Req
 	if err != nil {
 		return nil, err
 	}
+	if p := rounds[0][0]; p.Follows {
+		if outcomes, isDone, err := e.catchUp(ctx, conn, unit, request, p); isDone || err != nil {
+			return outcomes, err
+		}
+	}
 	ctx, c, err := e.lock(ctx, conn, unit, request)
 	if err != nil {
 		return nil, err

@@ -49,6 +49,11 @@ type Erased struct {
 func (e *Engine) Erase(ctx context.Context, conn *pgx.Conn, members []Member, request Request, erasure Erasure) (results []Erased, err error) {
 	unit := Unit{Members: members}
 	err = e.locked(ctx, conn, unit, request, func(ctx context.Context, c *call) error {
+		if !erasure.DryRun {
+			if err := settleLogs(ctx, c); err != nil {
+				return err
+			}
+		}
 		var names []string
 		var tasks []resumed
 		for _, member := range members {

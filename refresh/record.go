@@ -12,6 +12,7 @@ import (
 	"github.com/rowmill/rowmill/refresh/conceal"
 	"github.com/rowmill/rowmill/refresh/delivery"
 	"github.com/rowmill/rowmill/refresh/feed"
+	"github.com/rowmill/rowmill/refresh/follow"
 	"github.com/rowmill/rowmill/refresh/kept"
 	"github.com/rowmill/rowmill/refresh/ledger"
 	"github.com/rowmill/rowmill/refresh/lineage"
@@ -30,6 +31,8 @@ func recordSuccess(ctx context.Context, c *call, r round, tasks []written) ([]Ou
 		ending := ledger.Ending{Status: Succeeded, Counts: w.counts()}
 		var record *undo.Record
 		switch {
+		case w.plan.Follows:
+			// The log goes on from the table as the batch leaves it, so the batch cannot be taken back.
 		case ending.Changed() > 0:
 			record, ending.Overwrote = undoRecord(r, w), w.target.Overwrote()
 		case changed && w.passedRows():
@@ -222,6 +225,11 @@ func recordBatch(ctx context.Context, c *call, r round, statements *pgx.Batch, w
 		}
 	}
 	ledger.QueueEnding(statements, ending)
+	if w.joining != nil {
+		w.joining.QueueReturn(statements, w.batch.ID, w.target.ValidFrom)
+	} else if w.Stored.Follows {
+		follow.QueueGap(statements, d.Name, "it was loaded without the log")
+	}
 	if advance.Rereads {
 		undo.QueueRevertedExpiry(statements, d.Name)
 	}

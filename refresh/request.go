@@ -10,6 +10,7 @@ import (
 
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/refresh/delivery"
+	"github.com/rowmill/rowmill/refresh/follow"
 	"github.com/rowmill/rowmill/refresh/ledger"
 	"github.com/rowmill/rowmill/refresh/spec"
 	"github.com/rowmill/rowmill/refresh/strategy"
@@ -66,6 +67,8 @@ type Member struct {
 	Source  drivers.Source
 	// Parent, if set, is the member that the dataset's for_each names. A preview reads its source if it has no table yet.
 	Parent *Member
+	// Follower is set if the dataset follows its source's log.
+	Follower *follow.Follower
 	// Progress, if set, is kept up to date for other goroutines to read.
 	Progress *Progress
 }
@@ -107,6 +110,8 @@ type Request struct {
 	// Trigger and JobID go into the batch record.
 	Trigger string
 	JobID   int64
+	// AskedAt is the time, by the warehouse's clock, up to which a followed table is to be brought. The zero time is now.
+	AskedAt time.Time
 	// Continues marks the second and later batches of a catch-up.
 	Continues bool
 	// Defined, if set, reports whether another dataset that has written the same

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/rowmill/rowmill/refresh/follow"
 	"github.com/rowmill/rowmill/refresh/ledger"
 	"github.com/rowmill/rowmill/refresh/plan"
 	"github.com/rowmill/rowmill/refresh/resume"
@@ -32,26 +33,36 @@ type task struct {
 	continues bool
 	// replayed is set if the rows are those kept for an earlier batch.
 	replayed *undo.Batch
+	// joining is set if the dataset follows a log, and is then its Source too.
+	joining *follow.Joining
 }
 
 // recordRound shows a batch for each plan as running.
 func recordRound(ctx context.Context, c *call, plans []plan.Plan) (round, error) {
+	r := round{group: c.unit.Group}
 	starts := make([]ledger.Start, len(plans))
 	for i, p := range plans {
 		if err := resume.TakeOverOldName(ctx, c.conn, p.Dataset); err != nil {
 			return round{}, err
 		}
 		starts[i] = ledger.Start{Dataset: p.Dataset, Kind: p.Kind, Trigger: c.request.Trigger, JobID: c.request.JobID, ReadsAll: p.ReadsAll, Withholds: p.Withholds}
+		member, _ := c.unit.member(p.Dataset.Name)
+		t := joinLog(c, task{Member: member, plan: p, continues: c.request.Continues})
+		if t.joining != nil && p.Dataset.Fault == nil {
+			var err error
+			if starts[i].Reason, err = t.joining.Prepare(ctx, p.Occasion); err != nil {
+				return round{}, err
+			}
+		}
+		r.tasks = append(r.tasks, t)
 	}
 	attempts, err := ledger.Record(ctx, c.conn, starts)
 	if err != nil {
 		return round{}, err
 	}
-	r := round{group: c.unit.Group}
-	for i, p := range plans {
-		member, _ := c.unit.member(p.Dataset.Name)
-		member.Progress.Batch.Store(attempts[i].ID)
-		r.tasks = append(r.tasks, task{Member: member, plan: p, batch: attempts[i], continues: c.request.Continues})
+	for i, attempt := range attempts {
+		r.tasks[i].batch = attempt
+		r.tasks[i].Progress.Batch.Store(attempt.ID)
 	}
 	return r, nil
 }

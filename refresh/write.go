@@ -177,6 +177,9 @@ func open(ctx context.Context, c *call, r round, f fitted, scratch *rows.Scratch
 		if o.target.ValidFrom, err = ledger.VersionTime(ctx, c.conn, f.Dataset.Name, r.batches()); err != nil {
 			return opened{}, err
 		}
+		if f.joining != nil {
+			o.target.ValidFrom = f.joining.ValidFrom(o.target.ValidFrom)
+		}
 	}
 	if f.plan.ForgetsRemoved {
 		var primaryKey []drivers.Column

@@ -202,7 +202,11 @@ func (a *app) member(conf *config.Config, name string) (refresh.Member, refresh.
 	dataset := conf.Datasets[name]
 	source, err := a.source(conf.Sources[dataset.Source])
 	request := refresh.Request{Redact: conf.Redact, Defined: jobs.Defined(a.pool, conf, a.folder, time.Now())}
-	return refresh.Member{Dataset: &dataset.Dataset, Source: source}, request, err
+	member := refresh.Member{Dataset: &dataset.Dataset, Source: source}
+	if dataset.Follow && dataset.Enabled && dataset.Fault == nil && err == nil {
+		member.Follower = a.followers().Of(conf, dataset.Source, source, conf.Followed()[dataset.Source])
+	}
+	return member, request, err
 }
 
 // betweenRefreshes does work that needs a dataset to itself, as soon as it can.

@@ -136,6 +136,12 @@ func (a *app) trySource(ctx context.Context, pool *pgxpool.Pool, conf *config.Co
 		return config.Faults{{Message: conf.Redact(fmt.Sprintf("source %q: %v", name, err))}}
 	}
 	session.Close()
+	obstacles, err := checkLog(ctx, a.pool, name, source, datasets)
+	for _, obstacle := range append(obstacles, err) {
+		if obstacle != nil {
+			faults = append(faults, config.Fault{Message: conf.Redact(fmt.Sprintf("source %q: %v", name, obstacle))})
+		}
+	}
 	for _, dataset := range datasets {
 		_, err := a.sample(ctx, pool, conf, dataset.Name, 1)
 		if err != nil && pool != nil {

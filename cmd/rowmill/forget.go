@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/spf13/cobra"
@@ -52,6 +53,9 @@ func (a *app) forget(ctx context.Context, asked string, dropTable bool) (string,
 	if err != nil {
 		return "", err
 	}
+	if wasLeftOver, err := warehouse.ForgetLeftOver(ctx, pool, asked, false); wasLeftOver || err != nil {
+		return asked, err
+	}
 	datasets, err := warehouse.Datasets(ctx, pool)
 	if err != nil {
 		return "", err
@@ -79,6 +83,9 @@ func (a *app) forget(ctx context.Context, asked string, dropTable bool) (string,
 	if wasMatched && errors.Is(err, jobs.ErrNoDataset) {
 		// The table came and went before any process had a dataset for it.
 		err = nil
+	}
+	if at := slices.IndexFunc(datasets, func(d warehouse.Dataset) bool { return d.Name == name }); err == nil && at >= 0 {
+		err = a.forgetLog(ctx, datasets[at].Source)
 	}
 	return name, err
 }

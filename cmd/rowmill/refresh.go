@@ -69,6 +69,7 @@ Naming a group, or any of its datasets, refreshes them all in one transaction.`,
 		err = a.doJobs(cmd.Context(), conf, request)
 		if err == nil || errors.Is(err, errReported) {
 			a.prune(cmd.Context(), keepHistory)
+			a.tidyLogs(cmd.Context(), conf)
 		}
 		return err
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -32,10 +33,10 @@ func (a *app) statusCommand() *cobra.Command {
 		}
 		switch {
 		case a.json:
-			return a.printJSON(datasets)
+			return cmp.Or(a.printJSON(datasets), a.printLeftOvers(cmd.Context()))
 		case len(datasets) == 0:
 			fmt.Fprintln(a.out, `The warehouse has no datasets yet. "rowmill run" and "rowmill refresh" load them.`)
-			return nil
+			return a.printLeftOvers(cmd.Context())
 		}
 		var rows [][]string
 		for _, d := range datasets {
@@ -55,11 +56,17 @@ func (a *app) statusCommand() *cobra.Command {
 				rows[i] = slices.Insert(rows[i], 1, orDash(d.Group))
 			}
 		}
+		if slices.ContainsFunc(datasets, func(d warehouse.Dataset) bool { return d.Lag != nil }) {
+			header = append(header, "LAG")
+			for i, d := range datasets {
+				rows[i] = append(rows[i], lagText(d.Lag))
+			}
+		}
 		err = a.printTable(header, rows)
 		for _, d := range datasets {
 			a.printTrouble(d)
 		}
-		return err
+		return cmp.Or(err, a.printLeftOvers(cmd.Context()))
 	}
 	return cmd
 }

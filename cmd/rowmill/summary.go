@@ -58,6 +58,8 @@ func (r jobResult) summary(rewind, replayable bool) string {
 		return "delivered"
 	case r.Kind == jobs.SetCursor:
 		return "cursor moved"
+	case b == nil && (r.Kind == jobs.Refresh || r.Kind == jobs.Deletes):
+		return "up to date with the source's log"
 	case b == nil:
 		return "done"
 	case r.Kind == jobs.Revert && b.CursorTo != nil && rewind:
@@ -70,12 +72,18 @@ func (r jobResult) summary(rewind, replayable bool) string {
 		return fmt.Sprintf("batch %d reverted", b.ID)
 	case r.Kind == jobs.Replay:
 		return fmt.Sprintf("batch %d replayed: %s", b.ID, batchChanges(*b))
+	case b.Kind == string(spec.KindFollow):
+		return fmt.Sprintf("batch %d %s: %s from the log, %s", b.ID, b.Status, plural(b.RowsRead, "change"), batchChanges(*b))
 	default:
 		read := plural(b.RowsRead, "row") + " read"
 		if b.RowsRechecked != 0 {
 			read += ", " + humanize.Comma(b.RowsRechecked) + " rechecked"
 		}
-		return fmt.Sprintf("batch %d %s in %s: %s, %s", b.ID, b.Status, rounded(b.Duration()), read, batchChanges(*b))
+		text := fmt.Sprintf("batch %d %s in %s: %s, %s", b.ID, b.Status, rounded(b.Duration()), read, batchChanges(*b))
+		if b.Reason != nil {
+			text += "; compared because " + *b.Reason
+		}
+		return text
 	}
 }
 

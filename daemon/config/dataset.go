@@ -47,6 +47,7 @@ func (def *definition) build() (d Dataset, selection string) {
 	d.Timeout, d.IdleTimeout = k.Timeout, k.IdleTimeout
 	d.Enabled, d.Description, d.Tags, d.Retries = k.Enabled, k.Description, k.Tags, k.Retries
 	def.readFiles(&d.Dataset)
+	def.readFollow(&d)
 	d.Definition, d.File, d.Line = def.name, def.node.file, def.node.line
 	return d, selection
 }
@@ -80,7 +81,7 @@ var daily, _ = schedule.Parse("@every 24h", "")
 
 // reconcilesByDefault reports whether a dataset is reconciled daily although its definition does not say so.
 func (def *definition) reconcilesByDefault(d *Dataset) bool {
-	if def.has("reconcile") || def.cleared["reconcile"] || def.config.scheduleOf(d) == nil {
+	if def.has("reconcile") || def.cleared["reconcile"] || def.config.scheduleOf(d) == nil && !d.Follow {
 		return false
 	}
 	p, err := plan.For(&d.Dataset, spec.KindRefresh)

@@ -34,6 +34,8 @@ type sourceKeys struct {
 	MaxIdleConnections int               `toml:"max_idle_connections" doc:"The most connections kept open between refreshes."`
 	ConnectionLifetime time.Duration     `toml:"connection_lifetime" doc:"The age at which a connection is no longer reused."`
 	ConnectionIdleTime time.Duration     `toml:"connection_idle_time" doc:"How long an unused connection is kept."`
+	Publication        string            `toml:"publication" doc:"For follow on Postgres: an administrator's publication, in place of one that rowmill makes."`
+	UnboundedLog       bool              `toml:"unbounded_log" doc:"For follow on Postgres: make a replication slot even if max_slot_wal_keep_size does not bound it."`
 	SSH                *SSH              `toml:"ssh" doc:"A bastion through which to reach the source."`
 	Auth               drivers.Auth      `toml:"auth" doc:"How an HTTP source logs in. Snowflake also takes bearer or oauth2, and BigQuery and HANA take bearer."`
 	Headers            map[string]string `toml:"headers" doc:"Headers for every HTTP request."`
@@ -67,6 +69,8 @@ type datasetKeys struct {
 	Restate    time.Duration     `toml:"restate" min:"1" doc:"With replace and a time key: replace only this trailing stretch."`
 	Deletes    *deletesKeys      `toml:"deletes" doc:"With upsert or history: follow rows that are deleted at the source."`
 	Grant      []string          `toml:"grant" doc:"Roles that may read the table and use its schema."`
+
+	Follow bool `toml:"follow" doc:"Take the table's changes from the source's log, as they commit."`
 
 	Group    string `toml:"group" doc:"The group with which the dataset is refreshed and commits."`
 	Schedule string `toml:"schedule" doc:"Five-field cron, @daily and its kin, or @every 30s. Without it, only when asked."`

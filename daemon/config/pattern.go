@@ -15,13 +15,13 @@ type Pattern struct {
 	// Name is that of the dataset which stands in for the tables while they are not known, such as "shop.*".
 	Name               string
 	Definition, Source string
-	// Schedule is when the catalog is read: the definition's or its group's. It may be nil.
+	// Schedule is when the catalog is read: the definition's or its group's, or each minute if it Follows. It may be nil.
 	Schedule *schedule.Schedule
 	// Timeout bounds a reading of the catalog. Zero is no limit.
 	Timeout time.Duration
-	// Enabled says that some of its datasets would be. Groups and Tags are those that any would have.
-	Enabled      bool
-	Groups, Tags []string
+	// Enabled says that some of its datasets would be, and Follows that one of those would follow a log. Groups and Tags are those that any would have.
+	Enabled, Follows bool
+	Groups, Tags     []string
 	// Fingerprint changes when any of its keys or secrets does, or its groups'. It means nothing to another process.
 	Fingerprint string
 
@@ -42,6 +42,7 @@ func (def *definition) addPattern(list *tableList, source member) {
 	secret := slices.Clone(def.node.sum(true))
 	for _, r := range list.recipes() {
 		p.Enabled = p.Enabled || r.common.Enabled
+		p.Follows = p.Follows || r.common.Enabled && r.common.Follow
 		secret = fmt.Appendf(secret, "%q %x", r.def.table, r.privateSum)
 		p.Tags = append(p.Tags, r.common.Tags...)
 		if group, ok := def.config.writtenGroups[r.common.Group]; ok && !slices.Contains(p.Groups, group.Name) {
@@ -49,6 +50,9 @@ func (def *definition) addPattern(list *tableList, source member) {
 			secret = append(secret, group.Fingerprint...)
 		}
 		r.tryOut(source)
+	}
+	if p.Follows {
+		p.Schedule = eachMinute
 	}
 	p.Fingerprint = privateHash(secret)
 	def.config.Patterns = append(def.config.Patterns, p)

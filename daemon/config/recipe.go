@@ -215,6 +215,9 @@ func (def *definition) askSource(d *Dataset, selection string) {
 		def.fail("files", "files needs a source that has files: a folder, S3, SFTP or HTTP")
 		return
 	}
+	if d.Follow && drivers.LogOf(source) == nil {
+		def.failOnce(def.node.find("follow"), "follow needs a Postgres, MySQL or MariaDB source, and %q has no log to follow", d.Source)
+	}
 	err := source.Check(d.Selection)
 	if err == nil {
 		return

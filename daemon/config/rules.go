@@ -49,6 +49,7 @@ func (def *definition) outline(selection string, placed drivers.Variables) *spec
 	if selection == "files" {
 		d.Files = "some files"
 	}
+	d.Follow = k.Follow
 	if def.has("key") {
 		d.Key = cmp.Or(k.Key, "some key")
 	}

@@ -51,6 +51,7 @@ func (d decoder) readSource(name string, n *node) {
 			Name: name, URL: strings.TrimSpace(keys.URL), Driver: keys.Driver, Password: keys.Password, Dir: d.dir,
 			MaxConnections: keys.MaxConnections, MaxIdleConnections: keys.MaxIdleConnections,
 			ConnectionLifetime: keys.ConnectionLifetime, ConnectionIdleTime: keys.ConnectionIdleTime,
+			Publication: keys.Publication, UnboundedLog: keys.UnboundedLog,
 			Auth: keys.Auth, Headers: keys.Headers, RateLimit: drivers.Rate(keys.RateLimit),
 		},
 		SSH: keys.SSH, DefaultIdle: defaultIdle,
@@ -66,6 +67,11 @@ func (d decoder) readSource(name string, n *node) {
 			if at := n.fields[key]; at != nil && !at.unusable {
 				usable = d.failAt(at, "%s has no effect, since this is no HTTP source", key)
 			}
+		}
+	}
+	for _, key := range []string{"publication", "unbounded_log"} {
+		if at := n.fields[key]; at != nil && !at.unusable && source.Driver.Name != "postgres" {
+			d.failAt(at, "%s has no effect, since this is no Postgres source", key)
 		}
 	}
 	if opened, err := source.Driver.Open(source.Settings); err == nil {

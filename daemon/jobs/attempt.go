@@ -74,11 +74,15 @@ func (p *Process) perform(ctx context.Context, conn *pgx.Conn, a *attempt) ([]re
 			return nil, err
 		}
 		defer done()
-		unit.Members = append(unit.Members, refresh.Member{Dataset: &dataset.Dataset, Source: source, Progress: &a.progress[i]})
+		member := refresh.Member{Dataset: &dataset.Dataset, Source: source, Progress: &a.progress[i]}
+		if dataset.Follow {
+			member.Follower = p.Followers().Of(a.conf.Config, dataset.Source, source, a.conf.followed[dataset.Source])
+		}
+		unit.Members = append(unit.Members, member)
 	}
 	request := refresh.Request{
 		Forced: a.membersAmong(asked.Forced), From: asked.From, To: asked.To, Trigger: asked.Trigger, JobID: a.id(),
-		Continues: asked.Continues, Redact: a.conf.Redact, BeforeCommit: a.complete,
+		AskedAt: asked.AskedAt, Continues: asked.Continues, Redact: a.conf.Redact, BeforeCommit: a.complete,
 		Defined: Defined(p.Engine.Pool, a.conf.Config, p.Conf, a.conf.at),
 	}
 	if a.kind.isForNamed() {

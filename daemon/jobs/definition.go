@@ -23,6 +23,8 @@ type loaded struct {
 	located map[string]time.Time
 	// severalSources says that the enabled datasets do not all read one source.
 	severalSources bool
+	// followed is Config.Followed.
+	followed map[string][]*config.Dataset
 }
 
 // definition is a dataset or a group, as jobs see it. Its exported fields are
@@ -50,6 +52,9 @@ type definition struct {
 	Description string   `json:"description,omitempty"`
 	Tags        []string `json:"tags,omitempty"`
 	RenamedFrom string   `json:"renamed_from,omitempty"`
+
+	// Follows is in the offer, and has no column.
+	Follows bool `json:"follows,omitempty"`
 
 	// members are the enabled datasets that a job works, in the order of their names.
 	members []*config.Dataset
@@ -83,7 +88,7 @@ func load(conf *config.Config, previous *loaded) *loaded {
 		l.definitions[name] = l.defineDataset(dataset)
 		maps.Copy(used, l.definitions[name].Sources)
 	}
-	l.severalSources = len(used) > 1
+	l.severalSources, l.followed = len(used) > 1, conf.Followed()
 	for name, d := range l.definitions {
 		d.Sends = d.recipient.Deliver != nil || d.recipient.Notify != nil
 		d.Schedule, d.DeletesSchedule = scheduleText(d.schedules[Refresh]), scheduleText(d.schedules[Deletes])
@@ -119,6 +124,7 @@ func (l *loaded) defineDataset(dataset *config.Dataset) *definition {
 	d.Source, d.Strategy, d.Target = dataset.Source, dataset.Strategy, dataset.Into.String()
 	d.Description, d.Tags, d.RenamedFrom = l.Redact(dataset.Description), dataset.Tags, dataset.RenamedFrom
 	d.schedules = map[Kind]*schedule.Schedule{Refresh: dataset.Schedule, Deletes: dataset.DeletesSchedule, Reconcile: dataset.Reconcile}
+	d.Follows = dataset.Follow && dataset.Enabled
 	d.ChecksDeletes, d.StaleAfter = dataset.Deletes != "", dataset.StaleAfter.Seconds()
 	d.recipient = refresh.Recipient{Name: dataset.Name, Deliver: dataset.Deliver, Notify: dataset.Notify}
 	return d

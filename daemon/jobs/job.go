@@ -67,6 +67,8 @@ type args struct {
 	Continues bool     `json:"continues"`
 	// Askers are the processes of the commands that wait for the job. It is nil if anything else wants the job too.
 	Askers []string `json:"askers"`
+	// AskedAt is when the job was last asked for, if its dataset follows a log.
+	AskedAt time.Time `json:"asked_at,omitzero"`
 	Options
 	// Forced names the datasets that Force was given for, and Reverted those that Since was.
 	Forced   []string `json:"forced"`

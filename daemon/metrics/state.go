@@ -27,13 +27,15 @@ var (
 	paused      = prometheus.NewDesc("rowmill_dataset_paused", "1 if the dataset is paused.", byDataset, nil)
 	keptBytes   = prometheus.NewDesc("rowmill_kept_bytes", "The size of the rows set aside for reverts, replays and deliveries.", byDataset, nil)
 	undelivered = prometheus.NewDesc("rowmill_undelivered_batches", "Batches whose rows wait to be delivered.", byDataset, nil)
+	followLag   = prometheus.NewDesc("rowmill_follow_lag_seconds", "How far the tables that follow a source's log are behind it.", []string{"source"}, nil)
+	retained    = prometheus.NewDesc("rowmill_follow_retained_bytes", "How much log a source keeps for rowmill, as last seen.", []string{"source"}, nil)
 )
 
 // state collects the gauges that are the same on every daemon.
 type state struct{ pool *pgxpool.Pool }
 
 func (state) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{warehouseUp, jobCount, lastSuccess, nextRun, overdue, failing, health, compared, rejected, paused, keptBytes, undelivered} {
+	for _, desc := range []*prometheus.Desc{warehouseUp, jobCount, lastSuccess, nextRun, overdue, failing, health, compared, rejected, paused, keptBytes, undelivered, followLag, retained} {
 		out <- desc
 	}
 }
@@ -51,6 +53,13 @@ func (s state) collect(ctx context.Context, out gauges) error {
 	}
 	for _, dataset := range datasets {
 		out.describe(dataset)
+	}
+	logs, err := warehouse.Logs(ctx, s.pool)
+	if err != nil {
+		return err
+	}
+	for _, log := range logs {
+		out.describeLog(log)
 	}
 	// Completed jobs are left out: there are many, and rowmill_refreshes_total counts their batches.
 	err = s.count(ctx, out, jobCount, `
@@ -109,6 +118,15 @@ func (g gauges) describe(d warehouse.Dataset) {
 			late = max(time.Since(*d.DueSince), 0)
 		}
 		g.set(overdue, late.Seconds(), d.Name)
+	}
+}
+
+func (g gauges) describeLog(log warehouse.Log) {
+	if log.Lag != nil {
+		g.set(followLag, *log.Lag, log.Source)
+	}
+	if log.RetainedBytes != nil {
+		g.set(retained, float64(*log.RetainedBytes), log.Source)
 	}
 }
 

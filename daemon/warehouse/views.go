@@ -40,6 +40,8 @@ type Dataset struct {
 	Reconcile       *string    `json:"reconcile"`
 	NextReconcileAt *time.Time `json:"next_reconcile_at"`
 	RejectedRows    int64      `json:"rejected_rows"`
+	// Lag is in seconds.
+	Lag *float64 `json:"lag"`
 }
 
 // Health sums up a dataset in one word. The view rowmill.datasets defines it.
@@ -74,11 +76,13 @@ func (d Dataset) Unit() string {
 // Active reports whether the dataset is meant to be kept fresh.
 func (d Dataset) Active() bool { return d.Enabled && !d.Paused && !d.Removed }
 
-// Activity is "blocked" or "running" while the dataset's job is, and otherwise empty.
+// Activity is "blocked" or "running" while the dataset's job is, "following" while its log's changes go into a batch, and otherwise empty.
 func (d Dataset) Activity() string {
 	switch {
 	case d.BlockedBy != nil:
 		return "blocked"
+	case d.LastStatus != nil && *d.LastStatus == "running" && d.Lag != nil && d.Health == OK:
+		return "following"
 	case d.LastStatus != nil && *d.LastStatus == "running":
 		return "running"
 	default:
@@ -90,7 +94,7 @@ func (d Dataset) Activity() string {
 func Datasets(ctx context.Context, pool *pgxpool.Pool) ([]Dataset, error) {
 	rows, _ := pool.Query(ctx, `select name, source, strategy, target, schedule, enabled, paused, removed, cursor, last_status,
 		last_batch, last_success_at, last_error, next_run_at, due_since, kept_bytes, description, tags, "group", blocked_by,
-		health, health_detail, last_compared_at, stale_after::text, reconcile, next_reconcile_at, rejected_rows
+		health, health_detail, last_compared_at, stale_after::text, reconcile, next_reconcile_at, rejected_rows, extract(epoch from lag)::float8 as lag
 		from rowmill.datasets order by name`)
 	return pgx.CollectRows(rows, pgx.RowToStructByName[Dataset])
 }
@@ -129,7 +133,8 @@ type Batch struct {
 	RowsRechecked int64 `json:"rows_rechecked"`
 	RowsFilled    int64 `json:"rows_filled"`
 
-	ParentsNotFound int64 `json:"parents_not_found"`
+	ParentsNotFound int64   `json:"parents_not_found"`
+	Reason          *string `json:"reason"`
 }
 
 // Duration is how long the batch took, or has taken so far.
@@ -142,7 +147,7 @@ func (b Batch) Duration() time.Duration {
 
 const selectBatches = `select id, dataset, status, kind, trigger, strategy, target, started_at, finished_at,
 	rows_read, rows_inserted, rows_updated, rows_deleted, rows_rejected, rows_mended,
-	cursor_from, cursor_to, error, job_id, used_by, used_at, undo_until, rows_rechecked, rows_filled, parents_not_found from rowmill.batches `
+	cursor_from, cursor_to, error, job_id, used_by, used_at, undo_until, rows_rechecked, rows_filled, parents_not_found, reason from rowmill.batches `
 
 // Batches lists a dataset's latest batches, newest first.
 func Batches(ctx context.Context, pool *pgxpool.Pool, dataset string, limit int) ([]Batch, error) {

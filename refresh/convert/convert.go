@@ -109,7 +109,7 @@ func (c Converter) try(ctx context.Context, trial *table.Trial, in Converted) (C
 		}
 		refusal := refusals[0].Err
 		refusals = refusals[1:]
-		if err := c.Screen.refuse(in.Columns, buf.Row(i), number, refusal); err != nil {
+		if err := c.Screen.Refuse(in.Columns, buf.Row(i), number, refusal); err != nil {
 			return false, err
 		}
 		return false, in.Rejected.AddEncoded(c.Screen.abridge(in.Columns, buf.Row(i)))

@@ -13,6 +13,9 @@ import (
 	"github.com/rowmill/rowmill/refresh/spec"
 )
 
+// Carried is a last column by which a caller can tell the rows that come out of a conversion. It is no part of a reject.
+var Carried = drivers.Column{Name: "_rowmill_carried", Type: pgcopy.Int4}
+
 // Screen applies on_bad_value to rows.
 type Screen struct {
 	Policy spec.BadValuePolicy
@@ -106,8 +109,8 @@ func findBadValues(row pgcopy.Row, recorded []pgcopy.BadValue, start int, requir
 	return bad
 }
 
-// refuse deals with a row that the warehouse refused. There is no nearest value for it, so it is rejected or else fails the batch.
-func (s Screen) refuse(columns []drivers.Column, row pgcopy.Row, number int64, refusal *pgconn.PgError) error {
+// Refuse deals with a row that the warehouse refused. There is no nearest value for it, so it is rejected or else fails the batch.
+func (s Screen) Refuse(columns []drivers.Column, row pgcopy.Row, number int64, refusal *pgconn.PgError) error {
 	reason := "the warehouse refuses the row: " + refusal.Message
 	switch {
 	case s.KeepsNearest:

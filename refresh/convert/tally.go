@@ -36,7 +36,7 @@ func (s Screen) Watch(result rows.Result, earlier ledger.StandingRejects) rows.S
 		s.Tally.ReadAgain[hash] = false
 	}
 	return result.Rows.Filter(func(buf *pgcopy.Buffer, i int) (bool, error) {
-		hash := hashPrimaryKey(result.Columns, buf.Row(i), positions)
+		hash := HashPrimaryKey(result.Columns, buf.Row(i), positions)
 		if _, isEarlier := s.Tally.ReadAgain[hash]; isEarlier {
 			s.Tally.ReadAgain[hash] = true
 		}
@@ -44,8 +44,8 @@ func (s Screen) Watch(result rows.Result, earlier ledger.StandingRejects) rows.S
 	})
 }
 
-// hashPrimaryKey hashes the values at some positions as text, which most casts leave alone. It is 0 if there is none, or one is NULL.
-func hashPrimaryKey(columns []drivers.Column, row pgcopy.Row, positions []int) (hash uint64) {
+// HashPrimaryKey hashes the values at some positions as text, which most casts leave alone. It is 0 if there is none, or one is NULL.
+func HashPrimaryKey(columns []drivers.Column, row pgcopy.Row, positions []int) (hash uint64) {
 	for _, position := range positions {
 		value := row.Field(position)
 		if value == nil {
@@ -69,8 +69,11 @@ func (s Screen) reject(columns []drivers.Column, row pgcopy.Row, bad []badValue,
 		return nil
 	}
 	t.Rejected++
+	if last := len(columns) - 1; columns[last].Name == Carried.Name {
+		columns = columns[:last]
+	}
 	primaryKey, _ := rows.Positions(columns, s.PrimaryKey)
-	t.Standing.Add(hashPrimaryKey(columns, row, primaryKey))
+	t.Standing.Add(HashPrimaryKey(columns, row, primaryKey))
 	record := make(map[string]*string, len(columns))
 	for i, column := range columns {
 		record[column.Name] = nil

@@ -48,6 +48,8 @@ type Start struct {
 	ReadsAll bool
 	// Withholds says that it leaves out the rows that were reverted or skipped.
 	Withholds bool
+	// Reason, if set, is why a table that follows a log is compared with its source.
+	Reason string
 }
 
 // Attempt is a batch that has been recorded as running.
@@ -67,12 +69,12 @@ func Record(ctx context.Context, conn *pgx.Conn, starts []Start) ([]Attempt, err
 		// Under the dataset's lock, no other batch can truly be running.
 		statements.Queue(`with abandoned as (
 				update rowmill.batch set status = 'failed', finished_at = now(), error = 'the process that ran it was lost'
-				where dataset = $1 and status = 'running'
+				where dataset = $1 and status = 'running' and kind <> 'follow'
 			)
-			insert into rowmill.batch (dataset, kind, trigger, strategy, target, job_id, reads_all, withholds, cursor_from)
-			values ($1, $2, $3, $4, $5, nullif($6::bigint, 0), $7, $8, (select cursor from rowmill.dataset_state where dataset = $1))
+			insert into rowmill.batch (dataset, kind, trigger, strategy, target, job_id, reads_all, withholds, reason, cursor_from)
+			values ($1, $2, $3, $4, $5, nullif($6::bigint, 0), $7, $8, nullif($9, ''), (select cursor from rowmill.dataset_state where dataset = $1))
 			returning id, started_at, `+heldSQL+`, set_config('synchronous_commit', 'off', true)`,
-			s.Dataset.Name, s.Kind, s.Trigger, s.Dataset.Strategy, s.Dataset.Into.String(), s.JobID, s.ReadsAll, s.Withholds).
+			s.Dataset.Name, s.Kind, s.Trigger, s.Dataset.Strategy, s.Dataset.Into.String(), s.JobID, s.ReadsAll, s.Withholds, s.Reason).
 			QueryRow(func(row pgx.Row) error {
 				return row.Scan(&attempts[i].ID, &attempts[i].StartedAt, &attempts[i].Held, nil)
 			})

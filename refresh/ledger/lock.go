@@ -3,9 +3,11 @@ package ledger
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/rowmill/rowmill/refresh/table"
 	"github.com/rowmill/rowmill/refresh/txn"
 )
 
@@ -45,4 +47,25 @@ func TryLock(ctx context.Context, conn *pgx.Conn, names ...string) (*Lock, error
 func (l *Lock) Unlock(ctx context.Context) {
 	txn.Unlock(ctx, l.conn, `select array(select pg_advisory_unlock(rowmill.lock_key(name)) from unnest($1::text[]) name),
 		set_config('lock_timeout', $2, false)`, l.names, l.lockTimeout)
+}
+
+// AwaitLock is TryLock that waits a little for its turn. The session that follows a log takes its datasets' locks many times a second, and may never be found without them.
+func AwaitLock(ctx context.Context, conn *pgx.Conn, names ...string) (lock *Lock, err error) {
+	err = txn.Commit(ctx, conn, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, `set local lock_timeout = '`+txn.LockTimeout+`'`); err != nil {
+			return err
+		}
+		if _, err := tx.Exec(ctx, `select pg_advisory_xact_lock(rowmill.lock_key(name)) from unnest($1::text[]) name`, slices.Sorted(slices.Values(names))); err != nil {
+			return err
+		}
+		if _, err := tx.Exec(ctx, `set local lock_timeout to default`); err != nil {
+			return err
+		}
+		lock, err = TryLock(ctx, conn, names...)
+		return err
+	})
+	if table.IsLockTimeout(err) {
+		return nil, ErrBusy
+	}
+	return lock, err
 }

@@ -25,6 +25,8 @@ type State struct {
 	Mode        spec.Mode       `json:"mode,omitempty"`
 	Key         string          `json:"key,omitempty"`
 	Constants   []spec.Constant `json:"constants,omitempty"`
+	// Follows says that the table was last loaded at a known place in its source's log.
+	Follows bool `json:"follows,omitempty"`
 
 	// TableID is 0 until the table exists.
 	TableID int64  `json:"table_id"`
@@ -85,6 +87,7 @@ func (s State) WithTableOf(other State) State {
 func (s State) Defined(d *spec.Dataset, mode spec.Mode) State {
 	s.Source, s.SourceTable, s.Strategy, s.Mode = d.Source, d.Table, d.Strategy, mode
 	s.Key, s.Constants, s.Target, s.Doubt = d.Key, d.Constants, d.Into.String(), ""
+	s.Follows = d.Follow
 	if mode == spec.ModeNone {
 		s.Position, s.Skipped, s.Undecided, s.Reverted = feed.Position{}, feed.Skipped{}, 0, KeptOut{}
 	}
@@ -141,6 +144,7 @@ func Forget(ctx context.Context, conn *pgx.Conn, dataset string) error {
 		seen as (delete from rowmill.seen where dataset = $1),
 		parents as (delete from rowmill.parent where dataset = $1),
 		files as (delete from rowmill.file where dataset = $1),
+		followed as (delete from rowmill.followed where dataset = $1),
 		changes as (delete from rowmill.schema_change where dataset = $1),
 		notifications as (delete from rowmill.notification where name = $1)
 		delete from rowmill.batch where dataset = $1`, dataset)

@@ -95,6 +95,11 @@ type Plan struct {
 	// KeepsNearest passes a row with a bad value on, since the row is still at the source.
 	KeepsNearest bool
 
+	// Follows says that the table's changes come from a log, and that the batch compares the table with its source at a known place in that.
+	// OnlyIfNeeded says that there is no batch if the log can bring the table up to date. Occasion is otherwise the reason for it.
+	Follows, OnlyIfNeeded bool
+	Occasion              string
+
 	// RunsSQL says that the dataset's checks and hooks run.
 	RunsSQL bool
 	// MayHold says that rows on which the transform fails are worth keeping. Other batches can simply be made again.
@@ -116,6 +121,10 @@ func forRequest(d *spec.Dataset, request Request) (Plan, error) {
 		return Plan{}, fmt.Errorf("there is no strategy %q", d.Strategy)
 	}
 	kind, traits := request.Kind, s.Traits()
+	if d.Follow && kind == spec.KindDeletes {
+		// The log has the deletes too.
+		kind = spec.KindRefresh
+	}
 	mode := modeOf(d, traits)
 	keyed, hasCursor := mode == spec.ModeKey, mode != spec.ModeNone && (mode != spec.ModeFiles || !traits.Mirrors)
 	// mirrors says that each refresh is given all the rows in its range, and so can tell which are gone.
@@ -234,6 +243,9 @@ func forRequest(d *spec.Dataset, request Request) (Plan, error) {
 	if whole, ok := p.Feed.(feed.Whole); ok && d.ForEach != nil {
 		return p.forEachParent(whole, kind), nil
 	}
+	if whole, ok := p.Feed.(feed.Whole); ok && d.Follow {
+		return p.forLog(whole, kind), nil
+	}
 	if mode == spec.ModeFiles {
 		return p.forFiles(kind)
 	}
@@ -263,7 +275,7 @@ const windowVariables = drivers.WindowStart | drivers.WindowEnd
 
 func modeOf(d *spec.Dataset, traits strategy.Traits) spec.Mode {
 	switch {
-	case d.ForEach != nil:
+	case d.ForEach != nil, d.Follow:
 		return spec.ModeNone
 	case d.Files != "":
 		return spec.ModeFiles

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -31,7 +32,7 @@ func (p Plan) Rules() []Rule {
 		pagesByKeys = d.PageSize > 0 && len(d.PageBy) == 0
 		under       = "has no effect with strategy = " + strconv.Quote(string(d.Strategy))
 	)
-	return slices.Concat(p.childRules(), p.fileRules(), []Rule{
+	return slices.Concat(p.logRules(), p.childRules(), p.fileRules(), []Rule{
 		{"restate", traits.Mirrors, `needs strategy = "replace"`},
 		{"restate", d.Key != "", `needs a "key": the time column that says which rows are in the range`},
 		{"deletes", traits.PicksLatest, `needs strategy = "upsert" or "history"`},
@@ -60,7 +61,7 @@ func (p Plan) Faults(selection string) (faults []*drivers.SettingError) {
 	fail := func(key, format string, args ...any) {
 		faults = append(faults, &drivers.SettingError{Key: key, Err: fmt.Errorf(format, args...)})
 	}
-	if fault := p.childFault(selection); fault != nil {
+	if fault := cmp.Or(p.logFault(selection), p.childFault(selection)); fault != nil {
 		return []*drivers.SettingError{fault}
 	}
 	if fault := p.fileFault(); fault != nil {
@@ -92,10 +93,13 @@ func (p Plan) Faults(selection string) (faults []*drivers.SettingError) {
 // CursorIsTime reports whether the cursor is a moment, whatever the key's type is.
 func (p Plan) CursorIsTime() bool { return p.Mode == spec.ModeWindow || p.Mode == spec.ModeRestate }
 
-// ReconcilesByDefault reports whether a scheduled dataset is compared with its source daily without being asked to. That is so
+// ReconcilesByDefault reports whether a scheduled or followed dataset is compared with its source daily without being asked to. A scheduled one is
 // where a cursor can miss a change, reading everything costs no money, and a repair can upset nothing that rowmill does not own.
 func (p Plan) ReconcilesByDefault(source drivers.Traits) bool {
 	d := p.Dataset
+	if p.Follows {
+		return true
+	}
 	readsFreely := d.Table != "" && !source.Billed && !source.Unfiltered
 	return p.Traits.PicksLatest && p.Mode == spec.ModeKey && readsFreely && d.Transform == "" && d.Deliver == nil && !d.Adopt
 }

@@ -17,7 +17,9 @@ type Dataset struct {
 	// ForEach is nil unless the request is sent for each row of another dataset.
 	ForEach  *ForEach
 	Strategy Strategy
-	Into     TableName
+	// Follow says that the table's changes come from its source's log.
+	Follow bool
+	Into   TableName
 	// Constants are added as columns, in this order, and bound the rows that the dataset touches.
 	Constants []Constant
 	Indexes   [][]string

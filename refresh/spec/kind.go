@@ -17,6 +17,8 @@ const (
 	KindReconcile Kind = "reconcile"
 	// KindBackfill reads a range of keys or windows again, and makes the table's rows in that range match.
 	KindBackfill Kind = "backfill"
+	// KindFollow is the changes of a source's log, for up to a minute. No one asks for it.
+	KindFollow Kind = "follow"
 	// KindVerify compares the table with its source. It writes nothing, so no stored batch has this kind.
 	KindVerify Kind = "verify"
 )

@@ -1,0 +1,93 @@
+// Package following keeps the config's logs followed, and removes those that it no longer has.
+//
+// A log is read by a session of its own, and not by a job: the source would have to find its place in the log anew for each job.
+// Every daemon that has a source's definitions tries for that session's lock each second, so any of them takes over from one that died.
+package following
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/rowmill/rowmill/daemon/config"
+	"github.com/rowmill/rowmill/daemon/sources"
+	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/refresh/follow"
+)
+
+// Followers makes the followers of one process.
+type Followers struct {
+	Warehouse *pgxpool.Pool
+	Sources   *sources.Set
+	// Conf is the absolute path of the config folder.
+	Conf string
+	Log  *slog.Logger
+	// Ended may be nil.
+	Ended func(follow.Batch)
+}
+
+// Of returns the follower of a source's datasets, which are those of Config.Followed. One that is known to fail is left out.
+func (all Followers) Of(conf *config.Config, name string, source drivers.Source, datasets []*config.Dataset) *follow.Follower {
+	f := &follow.Follower{Source: name, ChangeLog: drivers.LogOf(source), Warehouse: all.Warehouse, Log: all.Log, Redact: conf.Redact, Ended: all.Ended}
+	for _, d := range datasets {
+		if d.Fault == nil {
+			f.Datasets = append(f.Datasets, &d.Dataset)
+		}
+	}
+	return f
+}
+
+// unwantedSQL lists the logs that no running process follows, and that have no dataset from another folder or from a later reading of this one.
+const unwantedSQL = `select array(select source from rowmill.log l where source <> all ($1)
+	and not exists (select from rowmill.offer where definition ? 'follows' and definition ->> 'source' = l.source)
+	and not exists (
+		select from rowmill.followed f join rowmill.definition d on d.name = f.dataset
+		where f.source = l.source and f.dataset <> all ($2) and not (d.removed or d.renamed) and (d.conf <> $3 or d.loaded_at > now() - $4::interval)))`
+
+// Tidy removes the logs that a config, which was read at a time, no longer follows. former has the sources that it had before, and may be nil.
+func (all Followers) Tidy(ctx context.Context, conf *config.Config, readAt time.Time, former map[string]*config.Source) error {
+	var exists bool
+	if err := all.Warehouse.QueryRow(ctx, `select exists (select from rowmill.log)`).Scan(&exists); err != nil || !exists {
+		return err
+	}
+	followed := slices.AppendSeq([]string{}, maps.Keys(conf.Followed()))
+	defined := slices.AppendSeq([]string{}, maps.Keys(conf.Datasets))
+	var unwanted []string
+	if err := all.Warehouse.QueryRow(ctx, unwantedSQL, followed, defined, all.Conf, time.Since(readAt)).Scan(&unwanted); err != nil {
+		return err
+	}
+	var failures []error
+	for _, name := range unwanted {
+		definition := former[name]
+		if definition == nil {
+			definition = conf.Sources[name]
+		}
+		switch err := all.remove(ctx, conf, name, definition); {
+		case err == nil:
+			all.Log.Info("stopped following a source's log, and removed what was made there", "source", name)
+		case !errors.Is(err, follow.ErrFollowed):
+			failures = append(failures, fmt.Errorf("source %q: %w", name, err))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// remove takes a nil definition for a source that is not known.
+func (all Followers) remove(ctx context.Context, conf *config.Config, name string, definition *config.Source) error {
+	var log drivers.ChangeLog
+	if definition != nil {
+		source, done, err := all.Sources.Use(definition)
+		if err != nil {
+			return err
+		}
+		defer done()
+		log = drivers.LogOf(source)
+	}
+	return follow.Remove(ctx, all.Warehouse, name, log, conf.Redact)
+}

@@ -1,0 +1,57 @@
+package jobs
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/rowmill/rowmill/daemon/config"
+	"github.com/rowmill/rowmill/daemon/following"
+	"github.com/rowmill/rowmill/refresh"
+	"github.com/rowmill/rowmill/refresh/follow"
+)
+
+// Followers follow logs for the process.
+func (p *Process) Followers() following.Followers {
+	followers := following.Followers{Warehouse: p.Engine.Pool, Sources: p.Sources, Conf: p.Conf, Log: p.Log}
+	if p.Observer != nil {
+		followers.Ended = func(b follow.Batch) {
+			p.Observer.Ended(refresh.Outcome{Dataset: b.Dataset, Batch: b.ID, Status: refresh.Succeeded, Counts: b.Counts, Duration: b.Duration})
+		}
+	}
+	return followers
+}
+
+// InForce returns the daemon's config, and the sources for which its followed datasets are just those that are in force among all daemons.
+func (p *Process) InForce(ctx context.Context) (conf *config.Config, readAt time.Time, sources []string, err error) {
+	l := p.loaded.Load()
+	if len(l.followed) == 0 {
+		return l.Config, l.at, nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
+	defer cancel()
+	var source string
+	var hashes []string
+	inForce := map[string][]string{}
+	rows, _ := p.Control.Query(ctx, `select source, array_agg(hash order by hash collate "C") from rowmill.definition d
+		where not renamed and exists (
+			select from rowmill.offer o join rowmill.process p on p.id = o.process where o.name = d.name and o.hash = d.hash and p.daemon and o.definition ? 'follows')
+		group by 1`)
+	_, err = pgx.ForEachRow(rows, []any{&source, &hashes}, func() error {
+		inForce[source] = slices.Clone(hashes)
+		return nil
+	})
+	for source, datasets := range l.followed {
+		var own []string
+		for _, d := range datasets {
+			own = append(own, l.definitions[d.Name].Hash)
+		}
+		slices.Sort(own)
+		if slices.Equal(own, inForce[source]) {
+			sources = append(sources, source)
+		}
+	}
+	return l.Config, l.at, sources, err
+}

@@ -1,0 +1,83 @@
+package follow
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"fmt"
+	"math"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/rowmill/rowmill/drivers"
+)
+
+const (
+	// backlogPerCommit is about how much of a backlog is written at once, since the other tables wait meanwhile.
+	backlogPerCommit = 4 << 20
+	wholeBacklog     = math.MaxInt
+	// mostBlockedBacklog is how much is kept for a table that someone has locked. Past it, comparing the table is cheaper.
+	mostBlockedBacklog = 1 << 30
+	piecesPerRead      = 16
+)
+
+func columnsDigest(columns []drivers.Column) string { return digest(fmt.Sprintf("%q", columns)) }
+
+// saveBacklog adds changes to the end of a dataset's backlog.
+func saveBacklog(ctx context.Context, conn *pgx.Conn, dataset string, changes pieces) error {
+	var encoded bytes.Buffer
+	return changes(func(p *piece) error {
+		encoded.Reset()
+		if err := gob.NewEncoder(&encoded).Encode(p); err != nil {
+			return err
+		}
+		_, err := conn.Exec(ctx, `insert into rowmill.backlog (dataset, piece) values ($1, $2)`, dataset, encoded.Bytes())
+		return err
+	})
+}
+
+// readBacklog yields a backlog's pieces, until it has given so many bytes and a window ends. It returns the id of the last, and whether it stopped early.
+func readBacklog(ctx context.Context, conn *pgx.Conn, dataset string, enough int, yield func(*piece) error) (last int64, isCut bool, err error) {
+	type stored struct {
+		ID    int64
+		Piece []byte
+	}
+	for {
+		found, _ := conn.Query(ctx, `select id, piece from rowmill.backlog where dataset = $1 and id > $2 order by id limit $3`, dataset, last, piecesPerRead)
+		some, err := pgx.CollectRows(found, pgx.RowToStructByPos[stored])
+		if err != nil || len(some) == 0 {
+			return last, false, err
+		}
+		for _, one := range some {
+			var p piece
+			if err := gob.NewDecoder(bytes.NewReader(one.Piece)).Decode(&p); err != nil {
+				return last, false, err
+			}
+			if err := yield(&p); err != nil {
+				return last, false, err
+			}
+			last, enough = one.ID, enough-len(one.Piece)
+			if enough <= 0 && p.IsLast {
+				return last, true, nil
+			}
+		}
+	}
+}
+
+// takeBacklog is readBacklog for pieces that are then deleted. It sets isCut if it stopped early.
+func takeBacklog(ctx context.Context, conn *pgx.Conn, dataset string, enough int, isCut *bool) pieces {
+	return func(yield func(*piece) error) error {
+		last, cut, err := readBacklog(ctx, conn, dataset, enough, yield)
+		if err != nil {
+			return err
+		}
+		*isCut = *isCut || cut
+		_, err = conn.Exec(ctx, `delete from rowmill.backlog where dataset = $1 and id <= $2`, dataset, last)
+		return err
+	}
+}
+
+func backlogSize(ctx context.Context, conn *pgx.Conn, dataset string) (size int64, err error) {
+	err = conn.QueryRow(ctx, `select coalesce(sum(length(piece)), 0) from rowmill.backlog where dataset = $1`, dataset).Scan(&size)
+	return size, err
+}

@@ -1,0 +1,272 @@
+package follow
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/rowmill/rowmill/refresh/rows"
+	"github.com/rowmill/rowmill/refresh/txn"
+)
+
+const (
+	// lockPatience is how long a table that is in step waits for its dataset's lock before it steps aside.
+	lockPatience = 100 * time.Millisecond
+	// blockedPause is how long a table whose rows were locked is left alone.
+	blockedPause = 10 * time.Second
+)
+
+// commit is one transaction of a session.
+type commit struct {
+	*session
+	window *window
+	// inspection is nil unless the window reaches one. roster is the session's, until that has been acted on.
+	inspection *inspection
+	roster     *roster
+	// troubles has what kept a table from taking its changes in an earlier try at the transaction.
+	troubles map[string]trouble
+	// leavesBacklog says that a table has taken only a part of its backlog, and hasGap that one has met a gap in the log.
+	leavesBacklog, hasGap bool
+}
+
+// make commits the window's changes with its checkpoint. A table that fails steps aside, and the transaction is made again.
+func (c *commit) make(ctx context.Context, hasBacklog bool) (err error) {
+	revisions := &pgx.Batch{}
+	isAnswer := c.inspection != nil && c.answered.Before(c.asked)
+	if c.inspection != nil {
+		if c.roster, err = c.nextRoster(ctx, c.inspection.Inspection, revisions); err != nil {
+			return err
+		}
+	}
+	isDue := time.Since(c.storedAt) >= quietCommitEvery
+	if !c.window.hasChanges() && !isAnswer && !isDue && revisions.Len() == 0 {
+		if c.inspection != nil && c.isContinuous {
+			_, err = c.conn.Exec(ctx, queueComparisonsSQL, c.Source)
+		}
+		if err != nil || !hasBacklog {
+			return err
+		}
+	}
+
+	c.troubles = map[string]trouble{}
+	var completed []Batch
+	for {
+		err := txn.Commit(ctx, c.conn, func(pgx.Tx) error {
+			if err := c.writeTables(ctx, hasBacklog); err != nil {
+				return err
+			}
+			completed, err = c.record(ctx, revisions, isAnswer)
+			return err
+		})
+		if err == nil {
+			break
+		}
+		if ctx.Err() != nil || c.conn.IsClosed() || !c.noteTrouble(err) {
+			return err
+		}
+	}
+	c.stored, c.storedAt = c.read, time.Now()
+	c.intake.reader.Acknowledge(c.stored.Position)
+	c.report(completed)
+	return nil
+}
+
+// noteTrouble reports false if an error is not about a table, or if nothing is left to try.
+func (c *commit) noteTrouble(err error) bool {
+	failure, ok := errors.AsType[tableError](err)
+	if !ok {
+		return false
+	}
+	for _, name := range failure.datasets {
+		was := c.troubles[name]
+		if was.gap != nil || was.isBlocked {
+			return false
+		}
+		c.troubles[name] = was.after(failure.error)
+		if c.troubles[name].isBlocked {
+			c.retryAt[name] = time.Now().Add(blockedPause)
+		}
+	}
+	return true
+}
+
+// writeTables sends each table's changes where they must go: into the table, into its backlog, or nowhere.
+func (c *commit) writeTables(ctx context.Context, hasBacklog bool) error {
+	involved, err := c.lockDatasets(ctx, hasBacklog)
+	if err != nil {
+		return err
+	}
+	scratch := &rows.Scratch{}
+	defer scratch.Close()
+	statements := &pgx.Batch{}
+	var updates []*update
+	c.leavesBacklog = false
+	for _, t := range involved {
+		trouble := c.troubles[t.Name]
+		switch {
+		case trouble.gap != nil:
+			c.queueGap(statements, t.Name, *trouble.gap)
+		case t.isLocked && !t.IsInStep:
+			statements.Queue(`delete from rowmill.backlog where dataset = $1`, t.Name)
+		case t.isLocked && t.IsPaused:
+			QueueGap(statements, t.Name, "it was paused")
+		case !t.isLocked:
+			err = saveBacklog(ctx, c.conn, t.Name, t.pieces())
+		case time.Now().Before(c.retryAt[t.Name]):
+			err = c.keepBlocked(ctx, t, statements)
+		default:
+			// Once one table has kept the others waiting, or if it is behind already, none is waited for.
+			u := &update{member: t.member, standing: t.standing, isCareful: trouble.needsCare, isImpatient: t.HasBacklog || c.isAnyBlocked()}
+			u.pieces = t.pieces()
+			if t.HasBacklog {
+				err = saveBacklog(ctx, c.conn, t.Name, u.pieces)
+				u.pieces = takeBacklog(ctx, c.conn, t.Name, backlogPerCommit, &c.leavesBacklog)
+			}
+			updates = append(updates, u)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	w := writer{Follower: c.Follower, conn: c.conn, stages: c.stages, scratch: scratch, from: c.stored.Text, to: c.read.Text}
+	if err := w.write(ctx, updates, statements); err != nil {
+		return err
+	}
+	c.hasGap = slices.ContainsFunc(updates, func(u *update) bool { return u.gap != nil })
+	return c.conn.SendBatch(ctx, statements).Close()
+}
+
+func (c *commit) isAnyBlocked() bool {
+	for _, t := range c.troubles {
+		if t.isBlocked {
+			return true
+		}
+	}
+	return false
+}
+
+// keepBlocked keeps the changes of a table that someone has locked, up to a limit. A job then names the session in the way.
+func (c *commit) keepBlocked(ctx context.Context, t involvement, statements *pgx.Batch) error {
+	if c.troubles[t.Name].isBlocked {
+		size, err := backlogSize(ctx, c.conn, t.Name)
+		if err != nil {
+			return err
+		}
+		if size > mostBlockedBacklog {
+			c.queueGap(statements, t.Name, gap{reason: "its table in the warehouse was locked for too long"})
+			return nil
+		}
+		if c.isContinuous {
+			statements.Queue(`select rowmill.enqueue($1, 'refresh', 'schedule')`, t.Name)
+		}
+	}
+	return saveBacklog(ctx, c.conn, t.Name, t.pieces())
+}
+
+// involvement is a table that has changes in the window, or a backlog.
+type involvement struct {
+	*member
+	standing
+	// changes is nil if the window has none. isLocked says that the transaction has the dataset's lock.
+	changes  *changes
+	isLocked bool
+}
+
+func (t involvement) pieces() pieces {
+	if t.changes == nil {
+		return func(func(*piece) error) error { return nil }
+	}
+	return t.changes.pieces(columnsDigest(t.columns))
+}
+
+// lockDatasets takes the locks that it can get of the tables that are involved, and then reads how those stand.
+func (c *commit) lockDatasets(ctx context.Context, hasBacklog bool) ([]involvement, error) {
+	byName := map[string]involvement{}
+	changed := []string{}
+	for i, m := range c.window.members {
+		byName[m.Name] = involvement{member: m, changes: c.window.changes[i]}
+		if c.window.changes[i] != nil {
+			changed = append(changed, m.Name)
+		}
+	}
+	if len(changed) == 0 && !hasBacklog {
+		return nil, nil
+	}
+	const involvedSQL = `f.source = $1 and (f.dataset = any ($2) or exists (select from rowmill.backlog b where b.dataset = f.dataset))`
+	for began := time.Now(); ; {
+		var locked []string
+		var standings []standing
+		statements := &pgx.Batch{}
+		statements.Queue(`select array(select dataset from (select dataset from rowmill.followed f where `+involvedSQL+` offset 0) involved
+			where pg_try_advisory_xact_lock(rowmill.lock_key(dataset)))`, c.Source, changed).QueryRow(func(row pgx.Row) error { return row.Scan(&locked) })
+		statements.Queue(standingSQL+`where `+involvedSQL+` order by f.dataset`, c.Source, changed).Query(func(found pgx.Rows) (err error) {
+			standings, err = pgx.CollectRows(found, pgx.RowToStructByPos[standing])
+			return err
+		})
+		if err := c.conn.SendBatch(ctx, statements).Close(); err != nil {
+			return nil, err
+		}
+		var involved []involvement
+		isWorthWaiting := false
+		for _, s := range standings {
+			t, isRead := byName[s.Dataset]
+			t.standing, t.isLocked = s, slices.Contains(locked, s.Dataset)
+			if isRead {
+				involved = append(involved, t)
+				isWorthWaiting = isWorthWaiting || !t.isLocked && s.IsInStep && !s.HasBacklog
+			}
+		}
+		if !isWorthWaiting || time.Since(began) > lockPatience || !sleep(ctx, lockPatience/10) {
+			return involved, nil
+		}
+	}
+}
+
+// queueComparisonsSQL queues a job for each table that needs comparing and has none.
+const queueComparisonsSQL = `select rowmill.queue_comparisons($1)`
+
+// record stores the checkpoint, and returns the batches that it has completed.
+func (c *commit) record(ctx context.Context, revisions *pgx.Batch, isAnswer bool) ([]Batch, error) {
+	statements := &pgx.Batch{}
+	statements.Queue(`set local lock_timeout = 0`)
+	for _, revision := range revisions.QueuedQueries {
+		statements.Queue(revision.SQL, revision.Arguments...)
+	}
+	var answers *time.Time
+	var retained *int64
+	if c.inspection != nil {
+		answers, retained = &c.inspection.answers, &c.inspection.Retained
+	}
+	if len(c.pending) > 0 {
+		retained = &c.pending[len(c.pending)-1].Retained
+	}
+	statements.Queue(`update rowmill.log set checkpoint = $2, lag = $3, seen_at = clock_timestamp(), error = null, failed_at = null,
+		complete_to = coalesce($4, complete_to), members = case when $4::timestamptz is null then members else $5 end, retained_bytes = coalesce($6, retained_bytes)
+		where source = $1`, c.Source, c.read, c.lag(), answers, c.digest, retained)
+	if c.isContinuous && (c.inspection != nil || len(c.troubles) > 0 || c.hasGap) {
+		statements.Queue(queueComparisonsSQL, c.Source)
+	}
+	if err := c.conn.SendBatch(ctx, statements).Close(); err != nil {
+		return nil, err
+	}
+	age := batchLength - quietCommitEvery
+	if isAnswer {
+		age = 0
+	}
+	return completeBatches(ctx, c.conn, c.names(), age)
+}
+
+// lag is how long ago the oldest change was made that the tables may lack.
+func (c *commit) lag() (lag time.Duration) {
+	if c.window.hasChanges() {
+		lag = c.window.behind + time.Since(c.window.readAt)
+	}
+	// A log that is full of other tables' changes shows no times.
+	if len(c.pending) > 0 {
+		lag = max(lag, time.Since(c.pending[0].began))
+	}
+	return lag
+}

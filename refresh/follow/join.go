@@ -1,0 +1,269 @@
+package follow
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/refresh/ledger"
+	"github.com/rowmill/rowmill/refresh/plan"
+	"github.com/rowmill/rowmill/refresh/rows"
+	"github.com/rowmill/rowmill/refresh/spec"
+	"github.com/rowmill/rowmill/refresh/table"
+	"github.com/rowmill/rowmill/refresh/txn"
+)
+
+// Joining is a followed dataset's source, for whoever has the dataset's lock and is to compare its table with the source.
+// Its sessions begin at a known place in the log, and the table is first brought to that very place.
+type Joining struct {
+	drivers.Source
+	follower *Follower
+	conn     *pgx.Conn
+	dataset  *spec.Dataset
+	// occasion is why the comparison was asked for, if the table does not need it.
+	occasion string
+	// standing and snapshot are those of the last session.
+	standing standing
+	snapshot drivers.LogSnapshot
+}
+
+// Join returns the Joining of a dataset whose lock is held on conn.
+func (f *Follower) Join(conn *pgx.Conn, d *spec.Dataset, source drivers.Source) *Joining {
+	return &Joining{Source: source, follower: f, conn: conn, dataset: d}
+}
+
+// Need is what a followed table takes to have all that its log has been read for.
+type Need struct {
+	// Fault, if set, is why it cannot be followed. Otherwise Reason, if set, is why it must be compared with its source.
+	Fault  error
+	Reason string
+	// HasBacklog says that Drain has work to do.
+	HasBacklog bool
+}
+
+// Need tells what the table takes. It needs no lock.
+func (j *Joining) Need(ctx context.Context) (Need, error) {
+	s, err := standingOf(ctx, j.conn, j.dataset.Name)
+	switch {
+	case err != nil:
+		return Need{}, err
+	case s.Fault != "":
+		return Need{Fault: errors.New(s.Fault)}, nil
+	case s.Reason != "":
+		return Need{Reason: s.Reason}, nil
+	}
+	m, err := j.member(ctx)
+	if err == nil {
+		// The state and the table must be seen as of one moment, since the log's session goes on writing both.
+		err = pgx.BeginTxFunc(ctx, j.conn, pgx.TxOptions{IsoLevel: pgx.RepeatableRead}, func(pgx.Tx) error {
+			if _, err := j.conn.Exec(ctx, `set local lock_timeout = '`+txn.LockTimeout+`'`); err != nil {
+				return err
+			}
+			_, _, err := fit(ctx, j.conn, m)
+			return err
+		})
+	}
+	if found, isGap := asGap(err); isGap {
+		return Need{Reason: found.reason}, j.fallOutOfStep(ctx, found)
+	}
+	// If the table is locked, Drain finds out by whom.
+	if table.IsLockTimeout(err) {
+		return Need{HasBacklog: true}, nil
+	}
+	return Need{HasBacklog: s.HasBacklog}, err
+}
+
+func (j *Joining) member(ctx context.Context) (*member, error) {
+	var logged *drivers.LogTable
+	if err := j.conn.QueryRow(ctx, `select table_in_log from rowmill.followed where dataset = $1`, j.dataset.Name).Scan(&logged); err != nil {
+		return nil, err
+	}
+	if logged == nil {
+		return nil, errNotRegistered
+	}
+	state, err := ledger.LoadState(ctx, j.conn, j.dataset.Name)
+	if err != nil {
+		return nil, err
+	}
+	return newMember(j.dataset, *logged, state)
+}
+
+func (j *Joining) fallOutOfStep(ctx context.Context, g gap) error {
+	statements := &pgx.Batch{}
+	j.follower.queueGap(statements, j.dataset.Name, g)
+	return j.conn.SendBatch(ctx, statements).Close()
+}
+
+// Prepare completes the batch that the log's changes were going into, so that a comparison's can begin.
+// It returns why the table is compared, which is the occasion unless the table needs it.
+func (j *Joining) Prepare(ctx context.Context, occasion string) (reason string, err error) {
+	j.occasion = occasion
+	if j.standing, err = standingOf(ctx, j.conn, j.dataset.Name); err != nil {
+		return "", err
+	}
+	return j.reason(), j.completeBatch(ctx)
+}
+
+func (j *Joining) reason() string {
+	s := j.standing
+	if !s.IsInStep && s.VersionTime != nil && plan.TraitsOf(j.dataset.Strategy).KeepsVersions {
+		return s.Reason + "; the versions that came and went in the gap are not known"
+	}
+	return cmp.Or(s.Reason, j.occasion)
+}
+
+func (j *Joining) completeBatch(ctx context.Context) error {
+	completed, err := completeBatches(ctx, j.conn, []string{j.dataset.Name}, 0)
+	j.follower.report(completed)
+	return err
+}
+
+// BatchesSince lists the batches of the log that were completed after a time, and reports whether notifications wait to be sent.
+func (j *Joining) BatchesSince(ctx context.Context, since time.Time) (ids []int64, hasNotifications bool, err error) {
+	err = j.conn.QueryRow(ctx, `select array(select id from (
+			select * from rowmill.batch where dataset >= $1 and dataset <= $1 order by dataset desc, id desc limit 100) latest
+			where kind = $2 and finished_at > $3 order by id),
+		exists (select from rowmill.notification where name = $1)`, j.dataset.Name, spec.KindFollow, since).Scan(&ids, &hasNotifications)
+	return ids, hasNotifications, err
+}
+
+// Settle leaves no change that had committed at a time to be applied later. If the log cannot be read that far, the table falls out of step.
+func (j *Joining) Settle(ctx context.Context, to time.Time) error {
+	_, err := j.follower.CatchUp(ctx, to)
+	if err == nil {
+		err = j.Drain(ctx)
+	}
+	if err != nil {
+		return j.fallOutOfStep(ctx, gap{"rows were erased while the log could not be read", err})
+	}
+	// A table that is out of step has no use for its backlog.
+	_, err = j.conn.Exec(ctx, `delete from rowmill.backlog where dataset = $1 and not (select is_in_step from rowmill.followed where dataset = $1)`, j.dataset.Name)
+	return err
+}
+
+// Drain writes the backlog into the table. A change that cannot be written leaves the table out of step, and is no error.
+func (j *Joining) Drain(ctx context.Context) error { return j.drain(ctx, nil) }
+
+// drain is Drain or, with within, writes just the transactions that a snapshot sees, and leaves the backlog for the others.
+func (j *Joining) drain(ctx context.Context, within *drivers.LogSnapshot) error {
+	name, stages := j.dataset.Name, table.NewStages(j.conn)
+	for pending := (trouble{}); ; {
+		s, err := standingOf(ctx, j.conn, name)
+		if err != nil || !s.IsInStep {
+			return err
+		}
+		m, err := j.member(ctx)
+		if err != nil {
+			return err
+		}
+		u := &update{member: m, standing: s, within: within, isCareful: pending.needsCare, pieces: takeBacklog(ctx, j.conn, name, wholeBacklog, new(bool))}
+		if within != nil {
+			u.pieces = func(yield func(*piece) error) error {
+				_, _, err := readBacklog(ctx, j.conn, name, wholeBacklog, yield)
+				return err
+			}
+		}
+		err = txn.Commit(ctx, j.conn, func(pgx.Tx) error { return j.write(ctx, u, stages) })
+		failure, isAboutTable := errors.AsType[tableError](err)
+		if !isAboutTable || ctx.Err() != nil || j.conn.IsClosed() {
+			return errors.Join(err, j.completeBatch(ctx))
+		}
+		switch pending = pending.after(failure.error); {
+		case pending.isBlocked:
+			return failure.error
+		case pending.gap != nil:
+			return j.fallOutOfStep(ctx, *pending.gap)
+		}
+	}
+}
+
+func (j *Joining) write(ctx context.Context, u *update, stages *table.Stages) error {
+	scratch := &rows.Scratch{}
+	defer scratch.Close()
+	statements := &pgx.Batch{}
+	w := writer{Follower: j.follower, conn: j.conn, stages: stages, scratch: scratch}
+	if err := w.write(ctx, []*update{u}, statements); err != nil {
+		return err
+	}
+	if u.within != nil {
+		statements.Queue(`update rowmill.followed set snapshot = $2 where dataset = $1`, u.Name, u.within)
+	}
+	if err := j.conn.SendBatch(ctx, statements).Close(); err != nil {
+		return err
+	}
+	return stages.Drop(ctx)
+}
+
+// Begin starts a session at the source. If the table is in step, it is first given the transactions that the session sees.
+// So a history loses no version to a comparison, and a table that is right shows no difference however busy its source is.
+func (j *Joining) Begin(ctx context.Context) (_ drivers.Session, err error) {
+	for {
+		j.standing, err = standingOf(ctx, j.conn, j.dataset.Name)
+		if errors.Is(err, errNotRegistered) {
+			// The table has never followed the log, and is only being looked at.
+			return j.Source.Begin(ctx)
+		}
+		if err != nil {
+			return nil, err
+		}
+		session, snapshot, err := j.follower.ChangeLog.Begin(ctx, QueryOf(j.dataset))
+		if j.snapshot = snapshot; err != nil || !j.standing.IsInStep {
+			return session, err
+		}
+		isAligned, err := j.align(ctx)
+		if isAligned {
+			return session, nil
+		}
+		_ = session.Close()
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// align reports false if the table has fallen out of step meanwhile.
+func (j *Joining) align(ctx context.Context) (bool, error) {
+	if _, err := j.follower.CatchUp(ctx, time.Time{}); err != nil {
+		return false, err
+	}
+	if err := j.drain(ctx, &j.snapshot); err != nil {
+		return false, err
+	}
+	var err error
+	j.standing, err = standingOf(ctx, j.conn, j.dataset.Name)
+	return err == nil && j.standing.IsInStep, err
+}
+
+// ValidFrom is the time by which the comparison dates versions: that of its snapshot, by the source's clock like the log's.
+// polled is the time that it would have without the log, which serves until the log has dated a version.
+func (j *Joining) ValidFrom(polled time.Time) time.Time {
+	earliest := polled
+	if last := j.standing.VersionTime; last != nil {
+		earliest = last.Add(time.Microsecond)
+	}
+	if j.snapshot.Time.Before(earliest) {
+		return earliest
+	}
+	return j.snapshot.Time.Truncate(time.Microsecond)
+}
+
+// QueueReturn completes a comparison's batch, and puts the table in step from the session's snapshot on.
+// It stays out of step if it has fallen so again since, or if its definition has changed. validFrom is zero unless it keeps versions.
+func (j *Joining) QueueReturn(statements *pgx.Batch, batch int64, validFrom time.Time) {
+	d := j.dataset
+	if !validFrom.IsZero() {
+		statements.Queue(`update rowmill.followed set version_time = greatest(version_time, $2) where dataset = $1`, d.Name, validFrom)
+	}
+	statements.Queue(`update rowmill.batch set is_followed = true, reason = nullif($2, ''),
+		applied = case when rows_inserted + rows_updated + rows_deleted > 0 then nextval('rowmill.apply_order') end where id = $1`, batch, j.reason())
+	statements.Queue(`with returned as (
+			update rowmill.followed set is_in_step = true, aside_since = null, snapshot = $3, reason = case when upkeep <> $5 then reason end
+			where dataset = $1 and epoch = $2 and shape = $4 returning dataset
+		)
+		update rowmill.followed set is_in_step = false, reason = coalesce(reason, 'its definition changed') where dataset = $1 and not exists (table returned)`,
+		d.Name, j.standing.Epoch, j.snapshot, shapeDigest(d), upkeepDigest(d))
+}

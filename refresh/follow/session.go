@@ -1,0 +1,319 @@
+package follow
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/pgstream"
+	"github.com/rowmill/rowmill/refresh/rows"
+	"github.com/rowmill/rowmill/refresh/table"
+	"github.com/rowmill/rowmill/refresh/txn"
+)
+
+const (
+	// quietCommitEvery is how often the position is stored while no table changes, so that the source can let go of its log.
+	quietCommitEvery = 10 * time.Second
+	// batchLength is the longest that a batch takes further commits.
+	batchLength = time.Minute
+)
+
+// session reads a source's log while its connection holds the lock on it.
+type session struct {
+	*Follower
+	conn         *pgx.Conn
+	stages       *table.Stages
+	isContinuous bool
+	// digest is that of the members.
+	digest string
+
+	log       drivers.Log
+	inspector *inspector
+	intake    *intake
+	roster    *roster
+	// stored is the checkpoint in the warehouse, and storedAt when it was last written. read is as far as windows have been taken.
+	stored, read drivers.Checkpoint
+	storedAt     time.Time
+	// pending are the oldest and the newest inspection that the log has yet to be read up to.
+	pending []inspection
+	// asked is the latest time that someone waits for, and answered that of the last inspection that was acted on.
+	asked, answered time.Time
+	// retryAt has, for a dataset whose rows were locked, when its backlog is tried again.
+	retryAt map[string]time.Time
+}
+
+func newSession(f *Follower, conn *pgx.Conn, isContinuous bool) *session {
+	return &session{Follower: f, conn: conn, stages: table.NewStages(conn), isContinuous: isContinuous, digest: f.membersDigest(), retryAt: map[string]time.Time{}}
+}
+
+func (s *session) run(ctx context.Context) error {
+	if err := s.open(ctx); err != nil {
+		return err
+	}
+	defer s.log.Close()
+	ctx, cancel := context.WithCancel(ctx)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		defer cancel()
+		defer rows.Recover(&err)
+		return s.follow(ctx)
+	})
+	if s.isContinuous {
+		group.Go(func() error { return s.inspector.run(ctx, cmp.Or(s.Pace.Inspect, 5*time.Second)) })
+	}
+	return group.Wait()
+}
+
+// open opens the log, and settles which tables are read from it.
+func (s *session) open(ctx context.Context) error {
+	name, err := NameOf(ctx, s.conn, s.Source)
+	if err != nil {
+		return err
+	}
+	from, isCopy, err := s.claimLog(ctx, name)
+	if err != nil {
+		return err
+	}
+	enrolled, err := s.enrol(ctx)
+	if err != nil {
+		return err
+	}
+	log, start, err := s.ChangeLog.Open(ctx, name, from)
+	if err != nil {
+		return atSource(err)
+	}
+	if isCopy {
+		start.Lost = "the warehouse was restored into another cluster or database"
+	}
+	s.log = log
+	if err := s.begin(ctx, start, start.Checkpoint != from, enrolled); err != nil {
+		_ = log.Close()
+		return err
+	}
+	return nil
+}
+
+// begin stores where the log is read from, and makes the first inspection. With isAnew, no table has what came before that place.
+func (s *session) begin(ctx context.Context, start drivers.LogStart, isAnew bool, enrolled *roster) error {
+	s.stored, s.read = start.Checkpoint, start.Checkpoint
+	statements := &pgx.Batch{}
+	if start.Lost != "" {
+		s.Log.Warn("the source's log was lost, so its tables must be compared with it", "source", s.Source, "reason", start.Lost)
+	}
+	for _, name := range s.names() {
+		if isAnew {
+			QueueGap(statements, name, cmp.Or(start.Lost, "the source's log is read from a new place"))
+		}
+	}
+	statements.Queue(`update rowmill.log set checkpoint = $2 where source = $1 returning clock_timestamp()`, s.Source, s.stored).
+		QueryRow(func(row pgx.Row) error { return row.Scan(&s.asked) })
+	if err := s.conn.SendBatch(ctx, statements).Close(); err != nil {
+		return err
+	}
+
+	s.inspector = newInspector(s.log, enrolled, s.asked)
+	first, err := s.inspector.inspect(ctx)
+	if err != nil {
+		return err
+	}
+	statements = &pgx.Batch{}
+	if s.roster, err = s.firstRoster(ctx, enrolled, first.Inspection, statements); err != nil {
+		return err
+	}
+	s.inspector.roster.Store(s.roster)
+	first.of, s.storedAt = s.roster, time.Now()
+	s.pending = []inspection{first}
+	return s.conn.SendBatch(ctx, statements).Close()
+}
+
+// follow commits window after window.
+func (s *session) follow(ctx context.Context) (err error) {
+	defer func() { s.stopIntake() }()
+	pace := cmp.Or(s.Pace.Commit, 200*time.Millisecond)
+	for {
+		if s.intake == nil {
+			s.read = s.stored
+			if s.intake, err = startIntake(ctx, s.log, s.stored, s.roster.members()); err != nil {
+				return err
+			}
+		}
+		w, err := s.await(ctx, pace)
+		if err != nil {
+			return err
+		}
+		began := time.Now()
+		isBusy, err := s.step(ctx, w)
+		if err != nil || !s.isContinuous && len(s.pending) == 0 {
+			return err
+		}
+		// The next window grows meanwhile, and a large one costs less for each change.
+		if !isBusy && s.isContinuous && !s.answered.Before(s.asked) && !sleep(ctx, pace-time.Since(began)) {
+			return ctx.Err()
+		}
+	}
+}
+
+// await returns the next window. It is an empty one if an inspection comes first, or patience runs out.
+func (s *session) await(ctx context.Context, patience time.Duration) (*window, error) {
+	if s.passedInspection() != nil {
+		patience = 0
+	}
+	// A window that is ready goes first.
+	select {
+	case w := <-s.intake.windows:
+		return w, nil
+	default:
+	}
+	select {
+	case w := <-s.intake.windows:
+		return w, nil
+	case <-s.intake.failed:
+		failure := s.intake.stop()
+		s.intake = nil
+		return nil, failure
+	case found := <-s.inspector.found:
+		s.expect(found)
+	case <-time.After(patience):
+	}
+	return newWindow(s.roster.members()), ctx.Err()
+}
+
+func (s *session) expect(found inspection) {
+	if found.of == s.roster {
+		s.pending = append(s.pending[:min(len(s.pending), 1)], found)
+	} else if s.answered.Before(s.asked) {
+		s.inspector.ask()
+	}
+}
+
+// passedInspection returns the latest that the log has been read up to, or nil.
+func (s *session) passedInspection() *inspection {
+	for i, pending := range slices.Backward(s.pending) {
+		if pending.End <= s.read.Position {
+			return &s.pending[i]
+		}
+	}
+	return nil
+}
+
+// step commits a window, if there is anything to commit. It reports whether more work is known to wait.
+func (s *session) step(ctx context.Context, w *window) (isBusy bool, err error) {
+	defer w.close()
+	if w.isWhole() {
+		s.read = w.checkpoint
+	}
+	select {
+	case found := <-s.inspector.found:
+		s.expect(found)
+	default:
+	}
+	hasBacklog, err := s.poll(ctx)
+	if err != nil {
+		return false, err
+	}
+	c := &commit{session: s, window: w, roster: s.roster}
+	if passed := s.passedInspection(); passed != nil {
+		c.inspection = new(*passed)
+		s.pending = slices.DeleteFunc(s.pending, func(other inspection) bool { return !other.began.After(c.inspection.began) })
+	}
+	if err := c.make(ctx, hasBacklog); err != nil {
+		return false, err
+	}
+	if c.inspection != nil {
+		s.answered = c.inspection.answers
+	}
+	if c.roster != s.roster {
+		s.roster, s.pending = c.roster, nil
+		s.inspector.roster.Store(s.roster)
+		s.inspector.ask()
+		s.stopIntake()
+	}
+	return w.size >= fullWindow || c.leavesBacklog, nil
+}
+
+// poll has the source inspected if someone has begun to wait, and reports whether any table has a backlog.
+func (s *session) poll(ctx context.Context) (hasBacklog bool, err error) {
+	var now time.Time
+	var asked *time.Time
+	err = s.conn.QueryRow(ctx, `select clock_timestamp(), asked_at, exists (
+			select from rowmill.followed f where f.source = $1 and exists (select from rowmill.backlog b where b.dataset = f.dataset))
+		from rowmill.log where source = $1`, s.Source).Scan(&now, &asked, &hasBacklog)
+	if err != nil {
+		return false, err
+	}
+	s.inspector.asked.Store(&now)
+	if asked != nil && asked.After(s.asked) && s.isContinuous {
+		s.asked = *asked
+		s.inspector.ask()
+	}
+	return hasBacklog, nil
+}
+
+func (s *session) stopIntake() {
+	if s.intake != nil {
+		_ = s.intake.stop() // Whatever it had read beyond the stored checkpoint is read again.
+		s.intake = nil
+	}
+}
+
+// end completes the session's batches, records its failure, and returns the error as it is to be shown.
+func (s *session) end(ctx context.Context, cause error) error {
+	after, cancel := txn.Afterwards(ctx)
+	defer cancel()
+	if completed, err := completeBatches(after, s.conn, s.names(), 0); err == nil {
+		s.report(completed)
+	}
+	if cause == nil || ctx.Err() != nil {
+		return cause
+	}
+	if panicked, ok := errors.AsType[*rows.Panic](cause); ok {
+		s.Log.Error("following a log panicked", "stack", s.Redact(panicked.Stack))
+	}
+	switch _, isAtSource := errors.AsType[sourceError](cause); {
+	case isAtSource:
+		cause = fmt.Errorf("source %q: %w", s.Source, cause)
+	case s.conn.IsClosed():
+		cause = drivers.Retryable(fmt.Errorf("warehouse: %w", cause))
+	default:
+		cause = pgstream.Classify(cause)
+	}
+	// If the warehouse cannot be told, the lag shows that nothing is being read.
+	_ = s.recordFailure(ctx, s.text(cause))
+	return cause
+}
+
+// sourceError came from the source, and not from the warehouse.
+type sourceError struct{ error }
+
+func (e sourceError) Unwrap() error { return e.error }
+
+func atSource(err error) error {
+	if err == nil {
+		return nil
+	}
+	return sourceError{err}
+}
+
+// text is an error as it may be stored.
+func (f *Follower) text(err error) string {
+	const longest = 4000
+	return rows.Shorten(strings.ToValidUTF8(strings.ReplaceAll(f.Redact(err.Error()), "\x00", `\0`), "\uFFFD"), longest)
+}
+
+// sleep reports false if the context ended first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

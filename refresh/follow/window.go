@@ -1,0 +1,210 @@
+package follow
+
+import (
+	"encoding/binary"
+	"time"
+
+	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/pgcopy"
+	"github.com/rowmill/rowmill/refresh/rows"
+)
+
+// fullWindow is the size at which a window takes no further transaction. One transaction may be of any size, since its rows go to disk.
+const fullWindow = 32 << 20
+
+// window is the changes that commit together.
+type window struct {
+	members []*member
+	// changes has, for each member, its changes, or nil if it has none.
+	changes []*changes
+	// checkpoint is that of the last commit, and is zero if there is none. behind and readAt say how old that commit was when.
+	checkpoint drivers.Checkpoint
+	behind     time.Duration
+	readAt     time.Time
+	size       int
+	// open are the changes that have rows of a transaction that has yet to commit.
+	open []*changes
+}
+
+// changes are one table's, with their masked values. Each row has a last field, which is a note.
+type changes struct {
+	rows rows.Spool
+	runs []run
+	// uncommitted counts the rows after the last run.
+	uncommitted int
+	staged      pgcopy.Buffer
+}
+
+// run is so many rows of one transaction.
+type run struct {
+	Rows int
+	drivers.Commit
+}
+
+// note says what a row stands for: its kind, and then the positions of the unchanged columns or the reason for a gap.
+type note []byte
+
+func appendNote(n note, change drivers.Change) note {
+	n = append(append(n, byte(change.Kind)), change.Reason...)
+	for _, column := range change.Unchanged {
+		n = binary.BigEndian.AppendUint16(n, uint16(column))
+	}
+	return n
+}
+
+func (n note) kind() drivers.ChangeKind { return drivers.ChangeKind(n[0]) }
+func (n note) reason() string           { return string(n[1:]) }
+
+func (n note) unchanged() (columns []int) {
+	for rest := n[1:]; len(rest) > 0; rest = rest[2:] {
+		columns = append(columns, int(binary.BigEndian.Uint16(rest)))
+	}
+	return columns
+}
+
+func newWindow(members []*member) *window {
+	return &window{members: members, changes: make([]*changes, len(members))}
+}
+
+// isWhole reports whether the window has a commit, and ends with one.
+func (w *window) isWhole() bool { return w.checkpoint.Position != 0 && len(w.open) == 0 }
+
+func (w *window) hasChanges() bool {
+	for _, c := range w.changes {
+		if c != nil {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *window) close() {
+	for _, c := range w.changes {
+		if c != nil {
+			c.rows.Close()
+		}
+	}
+}
+
+func (w *window) add(chunk *drivers.LogChunk) error {
+	w.size += chunk.Size()
+	for table, m := range w.members {
+		if err := m.mask(&chunk.Rows[table]); err != nil {
+			return err
+		}
+	}
+	taken := make([]int, len(w.members))
+	commits := chunk.Commits
+	var n note
+	for i, change := range chunk.Changes {
+		for ; len(commits) > 0 && commits[0].Changes == i; commits = commits[1:] {
+			w.commit(commits[0].Commit)
+		}
+		row := taken[change.Table]
+		if change.Kind.HasRow() {
+			taken[change.Table]++
+		}
+		if change.IsProvisional && !w.members[change.Table].isExactCopy() {
+			change = drivers.Change{Table: change.Table, Kind: drivers.Gap, Reason: provisionalReason}
+		}
+		n = appendNote(n[:0], change)
+		w.addChange(change, &chunk.Rows[change.Table], row, n)
+	}
+	for _, commit := range commits {
+		w.commit(commit.Commit)
+	}
+	if len(chunk.Commits) > 0 {
+		w.checkpoint, w.behind, w.readAt = chunk.Checkpoint, chunk.Behind, time.Now()
+	}
+	for _, c := range w.changes {
+		if c == nil || c.staged.Len() == 0 {
+			continue
+		}
+		if err := c.rows.Add(&c.staged); err != nil {
+			return err
+		}
+		c.staged.Reset()
+	}
+	return nil
+}
+
+const provisionalReason = "the log lacks a large value that a generated column is computed from, which replica identity full would give it"
+
+// addChange adds a change whose row, if it has one, is row i of a buffer.
+func (w *window) addChange(change drivers.Change, from *pgcopy.Buffer, i int, n note) {
+	c, columns := w.changes[change.Table], len(w.members[change.Table].columns)
+	if c == nil {
+		c = &changes{}
+		w.changes[change.Table] = c
+	}
+	if c.uncommitted++; c.uncommitted == 1 {
+		w.open = append(w.open, c)
+	}
+	c.staged.StartRow(columns + 1)
+	if change.Kind.HasRow() {
+		c.staged.CopyFields(from, from.Start(i)+2, from.Ends[i])
+	} else {
+		for range columns {
+			c.staged.Null()
+		}
+	}
+	c.staged.Raw(n)
+	c.staged.EndRow()
+}
+
+func (w *window) commit(commit drivers.Commit) {
+	for _, c := range w.open {
+		c.runs, c.uncommitted = append(c.runs, run{c.uncommitted, commit}), 0
+	}
+	w.open = w.open[:0]
+}
+
+// mask puts masked rows in place of a buffer's own.
+func (m *member) mask(buf *pgcopy.Buffer) error {
+	if buf.Len() == 0 || !m.masks.Any() {
+		return nil
+	}
+	masked, err := m.masks.Apply(rows.Result{Columns: m.table.Columns, Rows: rows.Of(buf)}, m.MaskKey)
+	if err != nil {
+		return err
+	}
+	return masked.Rows(func(out *pgcopy.Buffer) error {
+		buf.Reset()
+		for i := range out.Len() {
+			buf.CopyRow(out, i, len(m.columns))
+		}
+		return nil
+	})
+}
+
+// piece is some of a table's changes. Its runs cover its rows exactly, so a transaction may have a run in several pieces.
+type piece struct {
+	// Columns is a digest of the rows' columns.
+	Columns string
+	Rows    pgcopy.Buffer
+	Runs    []run
+	// IsLast says that it ends a window, and so a transaction.
+	IsLast bool
+}
+
+// pieces hands a table's changes to yield, in order. A piece is valid only during the call.
+type pieces func(yield func(*piece) error) error
+
+func (c *changes) pieces(columns string) pieces {
+	return func(yield func(*piece) error) error {
+		p, next, used := piece{Columns: columns}, 0, 0
+		return c.rows.Stream(func(buf *pgcopy.Buffer) error {
+			p.Rows, p.Runs = *buf, p.Runs[:0]
+			for left := buf.Len(); left > 0; {
+				part := c.runs[next]
+				part.Rows = min(part.Rows-used, left)
+				p.Runs, left = append(p.Runs, part), left-part.Rows
+				if used += part.Rows; used == c.runs[next].Rows {
+					next, used = next+1, 0
+				}
+			}
+			p.IsLast = next == len(c.runs)
+			return yield(&p)
+		})
+	}
+}

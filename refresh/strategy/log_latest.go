@@ -1,0 +1,102 @@
+package strategy
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/rowmill/rowmill/refresh/spec"
+	"github.com/rowmill/rowmill/refresh/table"
+)
+
+// latest is a row once some steps have been taken.
+type latest struct {
+	// image is its last, even if it is gone since. isWritten says that a step made it.
+	image
+	isWritten, isGone bool
+}
+
+// writeLatest writes the last version of each row, and deals with those that are gone.
+func (l Log) writeLatest(ctx context.Context, steps []Step) error {
+	touched, err := l.touch(ctx, steps, false)
+	if err != nil {
+		return err
+	}
+	final, err := l.collapse(touched, steps)
+	if err != nil {
+		return err
+	}
+	removes := l.FollowsDeletes && l.Dataset.Deletes != spec.DeleteMark
+	isKept := func(i int) bool { return final[i].isWritten && (!final[i].isGone || !removes) }
+	// A row that the table cannot have yet is copied straight in, unless rows may refer to each other.
+	isFresh := func(i int) bool { return touched.rows[i].startsAbsent && l.removesDeleted() && !l.Table.Watched }
+	imageOf := func(i int) image { return final[i].image }
+
+	write := func() error {
+		if isChanged := func(i int) bool { return isKept(i) && !isFresh(i) }; touched.hasAny(isChanged) {
+			stage, err := l.Stages.Load(ctx, l.images(touched, isChanged, imageOf))
+			if err != nil {
+				return err
+			}
+			if err := l.overwrite(ctx, stage); err != nil {
+				return err
+			}
+		}
+		return l.Add(ctx, l.images(touched, func(i int) bool { return isKept(i) && isFresh(i) }, imageOf))
+	}
+	end := func(by func(context.Context, *table.Stage) (int64, error)) error {
+		isGone := func(i int) bool { return final[i].isGone }
+		if !touched.hasAny(isGone) {
+			return nil
+		}
+		keys, err := l.Stages.Load(ctx, touched.keys(nil, isGone, nil))
+		if err != nil {
+			return err
+		}
+		count, err := by(ctx, keys)
+		l.Deleted += count
+		return err
+	}
+	if removes {
+		return l.InSafeOrder(func() error { return end(l.live().Remove) }, write)
+	}
+	if err := write(); err != nil || !l.FollowsDeletes {
+		return err
+	}
+	return end(l.live().Mark)
+}
+
+func (l Log) collapse(touched *touches, steps []Step) ([]latest, error) {
+	final := make([]latest, len(touched.rows))
+	for i, row := range touched.rows {
+		final[i].image = row.stored
+	}
+	for i, step := range steps {
+		m := touched.moves[i]
+		if m.from >= 0 {
+			final[m.from].isGone = true
+		}
+		if m.to < 0 {
+			continue
+		}
+		// A table that keeps deleted rows cannot tell one of those from a row that is still there.
+		row := &final[m.to]
+		if isThere := row.row != nil && !row.isGone && (row.isWritten || l.FollowsDeletes); isThere && step.brings() {
+			return nil, errSharedKey
+		}
+		next, err := final[m.source()].after(step)
+		if err != nil {
+			return nil, err
+		}
+		*row = latest{image: next, isWritten: true}
+	}
+	return final, nil
+}
+
+func (l Log) overwrite(ctx context.Context, stage *table.Stage) error {
+	part := Part{}
+	part.Columns = stage.Columns
+	if stage.Rows >= cmp.Or(l.ManyRows, defaultManyRows) && !updatesInPlace(l.Target, part) {
+		return l.Swap(ctx, stage, l.Layout.Versions)
+	}
+	return l.Merge(ctx, stage, l.Layout.Versions, false)
+}

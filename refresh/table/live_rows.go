@@ -1,0 +1,108 @@
+package table
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/refresh/rows"
+)
+
+// LiveRows reads and changes a dataset's live rows by their values, as a log names them. It needs no lock that keeps other writers out.
+type LiveRows struct {
+	Writer *Writer
+	// PrimaryKey leaves out the constants. The stages that the methods take have its columns.
+	PrimaryKey []string
+}
+
+func (l LiveRows) condition(s *statement) string {
+	return l.Writer.Table.where(s, Scope{Constants: l.Writer.Constants}.Live())
+}
+
+// exec runs a statement that is written up to its where clause, on the rows t that have a staged row s, or on all if stage is nil.
+func (l LiveRows) exec(ctx context.Context, stage *Stage, verb, joiner string) (count int64, err error) {
+	t := l.Writer.Table
+	s := t.statement()
+	if stage == nil {
+		return s.exec(ctx, verb+" where "+l.condition(s))
+	}
+	if stage.Rows == 0 {
+		return 0, nil
+	}
+	err = t.joining(ctx, stage, func() error {
+		count, err = s.exec(ctx, verb+joiner+stage.SQL+" s where "+joinOn(l.PrimaryKey)+" and "+l.condition(s))
+		return err
+	})
+	return count, err
+}
+
+func (l LiveRows) update(ctx context.Context, stage *Stage, assignments string) (int64, error) {
+	w := l.Writer
+	return l.exec(ctx, stage, "update "+w.Table.Name.SQL()+" t set "+BatchColumn+" = "+strconv.FormatInt(w.Batch, 10)+assignments, " from ")
+}
+
+// Read yields, for each staged key that has a row, the stage's column named tag and then the row's columns.
+func (l LiveRows) Read(ctx context.Context, keys *Stage, tag string, columns []drivers.Column, yield func(rows.Stream) error) error {
+	t := l.Writer.Table
+	s := t.statement()
+	return t.joining(ctx, keys, func() error {
+		return yield(s.stream(ctx, "select s."+quote(tag)+", "+t.selection(columns)+" from "+keys.SQL+" s join "+t.Name.SQL()+" t on "+
+			joinOn(l.PrimaryKey)+" where "+l.condition(s)))
+	})
+}
+
+// Remove deletes the rows with the staged keys, or all if keys is nil.
+func (l LiveRows) Remove(ctx context.Context, keys *Stage) (int64, error) {
+	return l.exec(ctx, keys, "delete from "+l.Writer.Table.Name.SQL()+" t", " using ")
+}
+
+// Mark marks the rows with the staged keys as deleted, or all if keys is nil.
+func (l LiveRows) Mark(ctx context.Context, keys *Stage) (int64, error) {
+	return l.update(ctx, keys, ", "+DeletedColumn+" = now()")
+}
+
+// Assign gives the rows with the staged keys the stage's other values.
+func (l LiveRows) Assign(ctx context.Context, stage *Stage) error {
+	_, err := l.update(ctx, stage, assignments(except(rows.Names(stage.Columns), l.PrimaryKey)))
+	return err
+}
+
+// EndAllVersions ends every current version at a time. Those that began at that time are deleted.
+func (l LiveRows) EndAllVersions(ctx context.Context, at time.Time) (int64, error) {
+	t := l.Writer.Table
+	s := t.statement()
+	if _, err := s.exec(ctx, "delete from "+t.Name.SQL()+" t where "+l.condition(s)+" and "+ValidFromColumn+" = "+timeLiteral(at)); err != nil {
+		return 0, err
+	}
+	return l.update(ctx, nil, ", "+ValidToColumn+" = "+timeLiteral(at))
+}
+
+// RemoveCopies deletes, for each staged row, one row that has the same values byte for byte. It scans the table.
+func (l LiveRows) RemoveCopies(ctx context.Context, stage *Stage) (int64, error) {
+	t := l.Writer.Table
+	s := t.statement()
+	image := func(prefix string) string { return "record_send(row(" + typedList(prefix, stage.Columns) + "))" }
+	// Comparing a column of whole numbers or times first spares most rows the making of their image.
+	likely := ""
+	if at := slices.IndexFunc(stage.Columns, func(c drivers.Column) bool { return c.Type.IsInteger() || c.Type.IsTime() }); at >= 0 {
+		name := quote(stage.Columns[at].Name)
+		likely = " and (t." + name + " is null or t." + name + " in (select " + name + " from " + stage.SQL + "))"
+	}
+	return s.exec(ctx, "delete from "+t.Name.SQL()+" t using ("+
+		"select t.tableoid as relation, t.ctid as place, wanted.copies, row_number() over (partition by wanted.image) as n from "+t.Name.SQL()+" t "+
+		"join (select "+image("s.")+" as image, count(*) as copies from "+stage.SQL+" s group by 1) wanted on "+image("t.")+" = wanted.image "+
+		"where "+l.condition(s)+likely+") found where t.tableoid = found.relation and t.ctid = found.place and found.n <= found.copies")
+}
+
+// Attempt runs do inside a savepoint, so that the transaction outlives its failure. The Writer's counts are then as they were.
+func (l LiveRows) Attempt(ctx context.Context, do func() error) error {
+	w := l.Writer
+	inserted, updated, deleted := w.Inserted, w.Updated, w.Deleted
+	err := attempt(ctx, w.Table.conn, do)
+	if err != nil {
+		w.Inserted, w.Updated, w.Deleted = inserted, updated, deleted
+	}
+	return err
+}

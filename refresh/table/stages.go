@@ -1,0 +1,53 @@
+package table
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/zeebo/xxh3"
+
+	"github.com/rowmill/rowmill/refresh/rows"
+)
+
+// Stages are temporary tables that outlive their transactions, one for each list of columns. They are for
+// a session that commits several times a second, and would bloat the catalog if it made a table each time.
+type Stages struct {
+	conn *pgx.Conn
+	// used counts the rows that each has had since it was last truncated.
+	used map[string]int64
+}
+
+// mostDeadRows is where a scan of a stage's dead rows, which nothing vacuums, starts to cost more than truncating it.
+const mostDeadRows = 2000
+
+// NewStages returns the Stages of a connection.
+func NewStages(conn *pgx.Conn) *Stages { return &Stages{conn, map[string]int64{}} }
+
+// Load puts a result in place of the rows that the stage with its columns has.
+func (all *Stages) Load(ctx context.Context, result rows.Result) (*Stage, error) {
+	columns := definitions(result.Columns)
+	stage := &Stage{SQL: "pg_temp.stage_" + strconv.FormatUint(xxh3.HashString(columns), 36), Columns: result.Columns, conn: all.conn, exists: true}
+	empty := "delete from " + stage.SQL
+	if all.used[stage.SQL] > mostDeadRows {
+		empty, all.used[stage.SQL] = "truncate "+stage.SQL, 0
+	}
+	// A rollback may have taken the table away.
+	if err := script(ctx, all.conn, "create temp table if not exists "+stage.SQL+" ("+columns+")", empty); err != nil {
+		return nil, err
+	}
+	err := stage.Append(ctx, result.Rows)
+	all.used[stage.SQL] += stage.Rows
+	return stage, err
+}
+
+// Drop drops them all.
+func (all *Stages) Drop(ctx context.Context) error {
+	for name := range all.used {
+		if err := script(ctx, all.conn, "drop table if exists "+name); err != nil {
+			return err
+		}
+		delete(all.used, name)
+	}
+	return nil
+}
