@@ -55,7 +55,7 @@ type datasetKeys struct {
 	Overrides overrideTables   `toml:"overrides" doc:"Other keys for single tables of the list, by the table's name."`
 	Request   *requestKeys     `toml:"request" doc:"The HTTP request to send."`
 	Files     string           `toml:"files" doc:"The files to read, as a pattern such as prices/**/*.csv."`
-	Format    formatKeys       `toml:"format" doc:"How the files are written, where that cannot be found out."`
+	Format    formatKeys       `toml:"format" doc:"How the files or the replies are written, where that cannot be found out."`
 	Records   string           `toml:"records" doc:"A jq program that yields the records of a reply."`
 	Paging    drivers.Paging   `toml:"paging" doc:"How an HTTP API leads from one page to the next."`
 	ForEach   *forEachKeys     `toml:"for_each" doc:"Send the request for each row of another dataset's table."`
