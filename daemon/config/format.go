@@ -2,6 +2,8 @@ package config
 
 import (
 	"reflect"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/rowmill/rowmill/drivers"
@@ -23,6 +25,8 @@ type formatKeys struct {
 	DateFormat string     `toml:"date_format" doc:"How dates are spelled, such as %d/%m/%Y."`
 	Null       textList   `toml:"null" doc:"The text or texts that stand for NULL, besides an empty field."`
 	Sheet      string     `toml:"sheet" doc:"The sheet of a workbook."`
+
+	MaxInflation int `toml:"max_inflation" doc:"How many times its size a compressed file may unpack to. The default is 250."`
 }
 
 // headerLine is a line's number, or a boolean.
@@ -53,7 +57,7 @@ func (t *textList) decode(d decoder, n *node, key string) bool {
 func (*textList) schema() *schema { return oneOrList(&schema{Type: []string{"string"}}) }
 
 // readFormat returns nil unless the dataset reads files, or says how its API's replies are written.
-func (def *definition) readFormat() drivers.FileFormat {
+func (def *definition) readFormat(d *spec.Dataset) drivers.FileFormat {
 	def.only("format", def.has("files") || def.has("request"), `needs "files" or "request"`)
 	if !def.has("files") && !def.has("format") {
 		return nil
@@ -62,12 +66,24 @@ func (def *definition) readFormat() drivers.FileFormat {
 	return fileformat.Options{
 		Type: fileformat.Type(f.Type), Delimiter: f.Delimiter, Quote: f.Quote, Escape: f.Escape, Header: fileformat.Header(f.Header),
 		Encoding: f.Encoding, Decimal: f.Decimal, DateFormat: f.DateFormat, Null: f.Null, Sheet: f.Sheet,
+		MaxInflation: f.MaxInflation, TextColumns: def.textColumns(d),
 	}
+}
+
+// textColumns names the columns of files that the dataset casts to text.
+func (def *definition) textColumns(d *spec.Dataset) (names []string) {
+	for name, override := range d.Columns {
+		if def.has("files") && strings.EqualFold(override.Type, "text") {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // readFiles fills in the format, and what only a dataset that reads files has.
 func (def *definition) readFiles(d *spec.Dataset) {
-	d.Format = def.readFormat()
+	d.Format = def.readFormat(d)
 	if !def.has("files") {
 		return
 	}

@@ -122,7 +122,7 @@ func TestASheetAsPeopleLayItOut(t *testing.T) {
 	const columns = "id bigint|name text|name_2 text|price numeric|column_27 text\n1|\"a\"|\"b\"|1.5|NULL\n"
 	got := wantTable(t, columns+`2|NULL|NULL|!NULL|"note"`, options{}, streamed(book.file()))
 	wantWords(t, got.bad[0].Reason, `"a.xlsx", sheet "Data", line 9`, "format.null")
-	if dialect := got.surveys[0].Parts[0].Dialect.String(); dialect != `xlsx, sheet "Data", header on line 5, decimal "."` {
+	if dialect := got.surveys[0].Parts[0].Dialect.String(); dialect != `xlsx, sheet "Data", header on line 5` {
 		t.Error(dialect)
 	}
 	wantTable(t, columns+`2|NULL|NULL|NULL|"note"`, options{Header: 5, Null: []string{"#N/A"}}, book.file())
@@ -134,6 +134,8 @@ func TestNumbersBesideTextWithADecimalComma(t *testing.T) {
 	wantTable(t, "n numeric\n1.234\n2.5", options{Decimal: ","}, book)
 	// The number in a cell is never in doubt, so its point must not pass for a separator of thousands.
 	_ = wantError(t, options{}, book, "line 2", "format.decimal")
+	_ = wantError(t, options{}, oneSheet(row(text("n")), row(cell("", "0.1")), row(text("1,234"))).file(), "format.decimal")
+	wantTable(t, "n numeric\n0.1\n1234.5", options{}, oneSheet(row(text("n")), row(cell("", "0.1")), row(text("1,234.5"))).file())
 }
 
 func TestChoosingASheet(t *testing.T) {

@@ -41,6 +41,8 @@ func formatOfReplies(written drivers.FileFormat) (fileformat.Options, error) {
 		return format, Misuse("format.type", `a reply can be json, jsonl, csv or tsv; to download a file of type %s, use "files" in place of "request"`, format.Type)
 	case format.Sheet != "":
 		return format, Misuse("format.sheet", `has no effect on a reply; to download a workbook, use "files" in place of "request"`)
+	case format.MaxInflation != 0:
+		return format, Misuse("format.max_inflation", `has no effect on a reply; to download a compressed file, use "files" in place of "request"`)
 	default:
 		return format, format.Check()
 	}

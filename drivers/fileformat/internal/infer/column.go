@@ -121,9 +121,11 @@ func (c *Column) Add(text []byte, line int64) {
 
 // AddNumber is Add for a number that the file holds in binary, and that is therefore in no doubt.
 func (c *Column) AddNumber(text []byte, line int64) {
+	before := c.seen
 	c.Add(text, line)
 	if bytes.IndexByte(text, '.') >= 0 {
-		c.seen |= sawTruePoint
+		// Its point says nothing about how the column's texts are written.
+		c.seen = c.seen&^sawPoint | before&sawPoint | sawTruePoint
 	}
 }
 

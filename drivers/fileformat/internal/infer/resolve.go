@@ -161,7 +161,7 @@ func (h Habits) decimalMark(c *Column) (mark byte, isSure bool) {
 	case h.settings.Decimal != 0:
 		return h.settings.Decimal, true
 	case c.seen&sawTruePoint != 0:
-		return '.', c.point&isUngrouped != 0
+		return '.', c.point&isUngrouped != 0 || c.seen&sawPoint != 0
 	case c.seen&sawPoint != 0, c.point&c.comma&isUngrouped != 0:
 		return '.', true
 	case c.seen&sawComma != 0:
