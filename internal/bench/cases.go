@@ -11,10 +11,12 @@ import (
 type engine string
 
 const (
-	postgres engine = "" // the default
-	mariadb  engine = "mariadb"
-	sqlite   engine = "sqlite"
-	api      engine = "api"
+	postgres  engine = "" // the default
+	mariadb   engine = "mariadb"
+	sqlite    engine = "sqlite"
+	api       engine = "api"
+	csvFile   engine = "csv"
+	csvFolder engine = "folder"
 )
 
 // action is what a case times.
@@ -59,6 +61,10 @@ var (
 	shuffle         = []string{"create index shuffled on items (hashint8extended(id, {round}))", "cluster items using shuffled", "drop index shuffled"}
 	advanceNewest   = []string{"update items set {touch}, updated_at = updated_at + interval '10' day where id > {rows} * 0.99"}
 	deleteScattered = []string{"delete from items where id % 100 = {round}"}
+	addSmallFile    = []string{
+		fmt.Sprint("create table added as select * from items where id <= least({rows}, ", rowsPerSmallFile, ")"),
+		"update added set id = id + {rows} * {round}", "insert into items table added", "drop table added",
+	}
 )
 
 func allCases() []benchCase {
@@ -91,6 +97,9 @@ func allCases() []benchCase {
 		{name: "deletes", title: "Find a deleted 1%", workload: pg, action: deletesInDaemon, strategy: "upsert", key: "updated_at", change: deleteScattered},
 		{name: "load-sqlite", title: "First load from SQLite", workload: workload{shape: orders, engine: sqlite}},
 		{name: "load-api", title: "First load from a JSON API", workload: workload{shape: orders, engine: api, share: 2}},
+		{name: "load-csv", title: "First load of a CSV file", workload: workload{shape: orders, engine: csvFile}},
+		{name: "load-folder", title: "First load of 10,000 CSV files", workload: workload{shape: orders, engine: csvFolder, share: 2}},
+		{name: "replace-folder", title: "Replace, one new file among 10,000", workload: workload{shape: orders, engine: csvFolder, share: 2}, action: refresh, change: addSmallFile},
 		{name: "load-tables", title: "First load of 200 MariaDB tables", workload: workload{shape: orders, engine: mariadb, share: 10, parts: 200}},
 		{name: "load-tenants", title: "First load of 40 tenants into one table", workload: workload{shape: orders, parts: 40}, strategy: "upsert", key: "updated_at"},
 	}

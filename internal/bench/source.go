@@ -17,7 +17,9 @@ type source struct {
 	reference *database
 	maria     *database
 	// urls has one URL, or one for each tenant.
-	urls    []string
+	urls []string
+	// folder has the files, if the engine has any.
+	folder  string
 	columns []typedColumn
 	digest  string
 	closers []func()
@@ -38,6 +40,8 @@ func (b *bench) buildSource(ctx context.Context, w workload) (s *source, err err
 		err = s.buildSQLite(ctx, b.dir)
 	case w.engine == api:
 		err = s.buildAPI(ctx, b.dir)
+	case w.engine.hasFiles():
+		err = s.buildFiles(ctx, b.dir)
 	case w.tenants():
 		err = s.buildTenants(ctx, &b.postgres)
 	default:
@@ -135,6 +139,11 @@ func (s *source) change(ctx context.Context, statements []string, round int) err
 	}
 	if err := s.reference.exec(ctx, settleSource); err != nil {
 		return err
+	}
+	if s.engine.hasFiles() {
+		if err := s.writeFiles(ctx, round, s.rows); err != nil {
+			return err
+		}
 	}
 	return s.takeDigest(ctx)
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // floorTool pipes binary COPY from one psql to another and then adds the primary key. Whatever
-// the case, it is a first load of the reference table, which is in Postgres.
+// the case, it is a first load of the reference table, which is in Postgres. For a single CSV file it is psql's \copy of that file, with the types given.
 func floorTool() *tool {
 	return &tool{
 		name: "floor", role: roleFloor, program: psql(),
@@ -23,10 +23,17 @@ func floorTool() *tool {
 			if j.parts > 0 {
 				definitions, key = definitions+", part text", "part, id"
 			}
+			load := "copy items from stdin (format binary, freeze)"
+			if j.engine == csvFile {
+				load = `\copy items from '` + j.source.fileAfter(0) + "' (format csv, header, freeze)"
+			}
 			write := []string{j.tool.program, "-Xq1", "-v", "ON_ERROR_STOP=1", "-d", j.warehouse.URL,
-				"-c", "create table items (" + definitions + ")", "-c", "copy items from stdin (format binary, freeze)"}
+				"-c", "create table items (" + definitions + ")", "-c", load}
 			if key != "" {
 				write = append(write, "-c", "alter table items add primary key ("+key+")")
+			}
+			if j.engine == csvFile {
+				return write, nil
 			}
 			read := shellLine(j.tool.program, "-Xq", "-d", from, "-c", "copy items to stdout (format binary)")
 			return shellScript(read + " | " + shellLine(write...)), nil

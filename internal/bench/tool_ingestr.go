@@ -11,7 +11,7 @@ func ingestrTool() *tool {
 		name: "ingestr", role: rolePeer, program: "ingestr", command: ingestrCommand, isCurrent: "_scd_is_current",
 		// It keeps no cursor, and can be given only a time.
 		can: func(c benchCase) bool {
-			return c.engine != api && (c.action == firstLoad || c.action == refresh && c.key != "id")
+			return c.engine != api && !c.engine.hasFiles() && (c.action == firstLoad || c.action == refresh && c.key != "id")
 		},
 	}
 }

@@ -8,7 +8,7 @@ import (
 func pgloaderTool() *tool {
 	return &tool{
 		name: "pgloader", role: rolePeer, program: "pgloader",
-		can: func(c benchCase) bool { return c.copiesAll() && c.engine != api },
+		can: func(c benchCase) bool { return c.copiesAll() && c.engine != api && !c.engine.hasFiles() },
 		command: func(j *job) ([]string, error) {
 			// It builds the primary key alone, as the others do. With the default prefetch it can run out of heap.
 			script := fmt.Sprintf("load database from %s into %s\nwith include drop, create tables, create no indexes, no foreign keys, reset no sequences, on error stop, prefetch rows = 10000\n",

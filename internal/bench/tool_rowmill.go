@@ -34,6 +34,8 @@ func rowmillConfig(j *job) string {
 		add("source = 'p0'\ntables = ['%s']\ninto = 'public.{table}'", strings.Join(j.tables(), "', '"))
 	case j.engine == api:
 		add("source = 'p0'\nrequest = { path = '/0.json' }\nrecords = '.data[]'\npaging = { next_url = '.next' }\nprimary_key = 'id'\ninto = 'public.items'")
+	case j.engine.hasFiles():
+		add("source = 'p0'\nfiles = '*.csv'\nprimary_key = 'id'\ninto = 'public.items'")
 	default:
 		add("source = 'p0'\ntable = 'items'\ninto = 'public.items'")
 	}
