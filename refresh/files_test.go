@@ -174,6 +174,11 @@ func TestAddNewKeepsTheRowsOfEveryFileEverSeen(t *testing.T) {
 	m.put("other.csv", "5,other")
 	m.reads(1, 0, 0, 0)
 
+	t.Log("a file that is moved takes its rows along")
+	m.must(os.Rename(filepath.Join(m.folder, "other.csv"), filepath.Join(m.folder, "used.csv")))
+	m.reads(1, 1, 0, 1)
+	whole[5] = "5|other|used.csv"
+
 	t.Log("a repair mends the rows of the files that are there, and no others")
 	m.warehouse.Exec(`update s.d set v = 'by hand' where id = 4`)
 	m.counted(m.do(refresh.KindRepair), 1, 0, 1)
@@ -287,6 +292,28 @@ func TestTheLaterFileWins(t *testing.T) {
 			m.has(rows, "1|second", "2|same time", "3|late", "4|whole", "5|cut")
 		})
 	}
+}
+
+func TestTheLaterFileWinsHoweverATransformSortsTheRows(t *testing.T) {
+	m := newFileMill(t, upsert, idIsKey, `transform = "select * from {{fetched}} order by v desc"`)
+	m.put("a.csv", "1,first")
+	m.put("b.csv", "1,second")
+	m.refresh()
+	m.has(byFile, "1|second|b.csv")
+	m.counted(m.do(refresh.KindFull), 0, 0, 0)
+}
+
+func TestAChangeOfStrategyDoublesNoFile(t *testing.T) {
+	m := newFileMill(t, replace)
+	m.put("a.csv", "1,a")
+	m.refresh()
+	m.put("a.csv", "1,a", "2,a")
+	batch := m.refresh().Batch
+	m.define(fromFiles, addNew)
+	m.put("a.csv", "1,a", "2,a", "3,a")
+	m.reverts(m.reads(3, 1, 0, 0))
+	m.reverts(batch)
+	m.fails("not known which files", "--full")
 }
 
 func TestTheSameRowInAnotherFileMakesNoNewVersion(t *testing.T) {

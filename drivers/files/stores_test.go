@@ -325,6 +325,10 @@ func TestHTTP(t *testing.T) {
 		t.Fatalf("listed %+v after %d downloads, want %+v: %v", again, downloads.Load(), first, err)
 	}
 	p.reads(s, again, "1|a b.csv")
+	_, err = s.ListFiles(t.Context(), drivers.Selection{Files: "a b.csv?year=2026"}, &first[0])
+	if err != nil || downloads.Load() != 3 {
+		t.Fatalf("another address made it %d downloads: %v", downloads.Load(), err)
+	}
 
 	t.Log("a reply that is made for each request has no time, and its query is not part of its name")
 	report := p.list(s, "report.csv?year=2026", "report.csv")

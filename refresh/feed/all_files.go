@@ -13,10 +13,13 @@ import (
 )
 
 // AllFiles reads every file that matches now, and starts the manifest anew.
-type AllFiles struct{}
+type AllFiles struct {
+	// Updates is that of NewFiles.
+	Updates bool
+}
 
 // Read implements Feed.
-func (AllFiles) Read(ctx context.Context, in Input) (Reading, error) {
+func (f AllFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	found, err := lister{Input: in, hasManifest: in.Position.Files != nil || in.Abandoned.Files != nil}.list(ctx)
 	if err != nil {
 		return Reading{}, err
@@ -28,7 +31,11 @@ func (AllFiles) Read(ctx context.Context, in Input) (Reading, error) {
 		}
 		return Reading{}, drivers.Retryable(fmt.Errorf("the file %q has not yet been unchanged for %s, the dataset's settle_lag", name, in.Dataset.SettleLag))
 	}
-	return readAllFiles(in, found)
+	reading, err := readAllFiles(in, found)
+	if err == nil && f.Updates {
+		reading.Parts[0].Ranks, err = rankFiles(ctx, in, found.settled())
+	}
+	return reading, err
 }
 
 func readAllFiles(in Input, found listing) (Reading, error) {
@@ -40,19 +47,12 @@ func readAllFiles(in Input, found listing) (Reading, error) {
 	if err != nil {
 		return Reading{}, err
 	}
-	since := map[string]int64{}
-	for _, file := range files {
-		entry := found.entries[file.Name]
-		continues, err := in.continues(file, entry)
-		if err != nil {
-			return Reading{}, err
-		}
-		if continues {
-			since[file.Name] = entry.Since
-		}
+	grown, err := in.grown(files, found.entries)
+	if err != nil {
+		return Reading{}, err
 	}
 	found.touched = nil
-	checkpoint := newFilesRead(in, found, files, since, FilesPosition{Definition: hashDefinition(in.Dataset), Latest: in.Batch, Reloaded: in.Batch})
+	checkpoint := newFilesRead(in, found, files, grown, FilesPosition{Definition: hashDefinition(in.Dataset), Latest: in.Batch, Reloaded: in.Batch})
 	checkpoint.change.Clears = true
 	reading := onePart(result, Part{Meaning: AllRows, Complete: true}, in.Dataset.PrimaryKey, checkpoint)
 	reading.SeesAll = true

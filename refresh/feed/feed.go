@@ -121,7 +121,7 @@ type Part struct {
 	Rejected rows.Stream
 	// Withheld, if set, has those of the part's rows that the table is not meant to have, or not yet. It is whole once Rows has been run.
 	Withheld *rows.Spool
-	// Ranks, if set, says which of the part's rows must give way to the table's, in the form that table.DropOutranked takes.
+	// Ranks, if set, says which of several rows with one primary key wins, among the part's and the table's, in the form that table.Ranked takes.
 	Ranks *rows.Result
 	// Extent says in words which rows the part has, as in "the rows whose id is above 100". It is empty for all of them.
 	Extent string

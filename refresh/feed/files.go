@@ -82,16 +82,22 @@ func (in Input) checkEachFile(query drivers.Query) error {
 	return nil
 }
 
-// continues reports whether a file still starts with all that it had when it was read, and so has at most grown.
-func (in Input) continues(file drivers.File, entry manifest.Entry) (bool, error) {
-	if entry.Digest == "" || file.Size < entry.Size {
-		return false, nil
+// grown returns the entries of those files that still start with all that they had when they were read. The files have their digests.
+func (in Input) grown(files []drivers.File, entries manifest.Entries) (_ manifest.Entries, err error) {
+	grown := manifest.Entries{}
+	for _, file := range files {
+		entry, wasRead := entries[file.Name]
+		digest := file.Digest
+		if wasRead && file.Size > entry.Size {
+			if digest, err = in.Session.digestFile(file, entry.Size); err != nil {
+				return nil, err
+			}
+		}
+		if wasRead && digest == entry.Digest {
+			grown[file.Name] = entry
+		}
 	}
-	if file.LooksLike(entry.File) {
-		return true, nil
-	}
-	digest, err := in.Session.digestFile(file, entry.Size)
-	return digest == entry.Digest, err
+	return grown, nil
 }
 
 // firstBatchOf returns the batch from which on the rows with an entry's name are those of its file.
@@ -148,16 +154,16 @@ type filesRead struct {
 	advance  Advance
 }
 
-// newFilesRead returns the Checkpoint of a batch that has read these files, which have their digests. since has the entries' Since for those that have only grown.
-func newFilesRead(in Input, found listing, read []drivers.File, since map[string]int64, position FilesPosition) filesRead {
+// newFilesRead returns the Checkpoint of a batch that has read these files, which have their digests. grown has the entries of those that have only grown.
+func newFilesRead(in Input, found listing, read []drivers.File, grown manifest.Entries, position FilesPosition) filesRead {
 	c := filesRead{
 		manifest: in.manifest(), change: manifest.Change{Clears: in.Position.Files == nil, Put: found.touched},
 		advance: Advance{Position: Position{Position: in.Position.Position, Files: &position}, Unsettled: namesOf(found.unsettled)},
 	}
 	for _, file := range read {
 		entry := manifest.Entry{File: file, Since: in.Batch, LoadedBy: in.Batch}
-		if first, grown := since[file.Name]; grown {
-			entry.Since = first
+		if earlier, ok := grown[file.Name]; ok {
+			entry.Since = earlier.Since
 		}
 		c.change.Put = append(c.change.Put, entry)
 	}

@@ -120,7 +120,7 @@ func (l lister) sort(files []drivers.File, entries manifest.Entries, isSettled f
 	found := listing{entries: entries}
 	for _, file := range files {
 		entry, wasRead := entries[file.Name]
-		if wasRead && file.LooksLike(entry.File) && (file.Digest == "" || file.Digest == entry.Digest) {
+		if wasRead && file.LooksLike(entry.File) {
 			found.unchanged = append(found.unchanged, file)
 			continue
 		}

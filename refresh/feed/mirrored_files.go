@@ -2,6 +2,7 @@ package feed
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -49,9 +50,14 @@ func (MirroredFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	}
 	among := amongFiles(append(namesOf(files), gone...), nil)
 	among.Disjoint = true
-	checkpoint := newFilesRead(in, found, files, nil, *position)
+	checkpoint := newFilesRead(in, found, files, nil, FilesPosition{Definition: position.Definition, Reloaded: in.Batch})
 	checkpoint.change.Gone = gone
 	return onePart(result, Part{Meaning: AllRows, Range: Range{Among: among}, Complete: true}, d.PrimaryKey, checkpoint), nil
+}
+
+// Move implements Mover, to say why it cannot.
+func (MirroredFiles) Move(_ context.Context, in Input, _ string) (Position, error) {
+	return Position{}, fmt.Errorf("dataset %q has no cursor to move: its table has the rows of the files that match now", in.Dataset.Name)
 }
 
 // readNoFiles is the Reading of a refresh that has nothing to do.

@@ -7,8 +7,7 @@ import (
 	"slices"
 
 	"github.com/rowmill/rowmill/drivers"
-	"github.com/rowmill/rowmill/drivers/pgcopy"
-	"github.com/rowmill/rowmill/refresh/rows"
+	"github.com/rowmill/rowmill/refresh/manifest"
 )
 
 // NewFiles reads the files that are new or were overwritten, whose rows are changes, and those that have only grown, whose rows take the place of their own.
@@ -20,6 +19,9 @@ type NewFiles struct {
 
 // Read implements Feed.
 func (f NewFiles) Read(ctx context.Context, in Input) (Reading, error) {
+	if in.Position.Files == nil && in.Filled {
+		return Reading{}, &DoubtError{Reason: "it is not known which files its table has", StartOver: true}
+	}
 	found, err := lister{Input: in, hasManifest: in.Position.Files != nil}.list(ctx)
 	if err != nil {
 		return Reading{}, err
@@ -28,31 +30,10 @@ func (f NewFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	if err != nil {
 		return Reading{}, err
 	}
-	since := map[string]int64{}
-	for _, file := range files {
-		entry := found.entries[file.Name]
-		grown, err := in.continues(file, entry)
-		if err != nil {
-			return Reading{}, err
-		}
-		if grown {
-			since[file.Name] = entry.Since
-		}
-	}
-
-	part := Part{Meaning: Changes}
-	if len(since) > 0 && !f.Transient {
-		part.Meaning, part.Range.Among = AllRows, amongFiles(namesOf(files), func(name string) int64 {
-			if _, grown := since[name]; grown {
-				return in.firstBatchOf(found.entries[name])
-			}
-			return in.thisBatch()
-		})
-	}
-	if f.Updates {
-		if part.Ranks, err = rankFiles(ctx, in, files); err != nil {
-			return Reading{}, err
-		}
+	// replaced are the entries whose rows the files have again.
+	replaced, err := in.grown(files, found.entries)
+	if err != nil {
+		return Reading{}, err
 	}
 	var position FilesPosition
 	if in.Position.Files != nil {
@@ -61,9 +42,59 @@ func (f NewFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	if f.Transient && len(files) > 0 {
 		position.Latest = in.Batch
 	}
-	checkpoint := newFilesRead(in, found, files, since, position)
-	checkpoint.advance.Rereads = len(since) > 0
-	return onePart(result, part, in.Dataset.PrimaryKey, checkpoint), nil
+	checkpoint := newFilesRead(in, found, files, replaced, position)
+
+	part := Part{Meaning: Changes}
+	switch {
+	case f.Transient:
+		return onePart(result, part, in.Dataset.PrimaryKey, checkpoint), nil
+	case f.Updates:
+		part.Ranks, err = rankFiles(ctx, in, files)
+	default:
+		var former manifest.Entries
+		former, err = renamed(ctx, in, found, files)
+		maps.Copy(replaced, former)
+		checkpoint.change.Gone = slices.Sorted(maps.Keys(former))
+	}
+	if len(replaced) > 0 {
+		part.Meaning, checkpoint.advance.Rereads = AllRows, true
+		part.Range.Among = amongFiles(append(namesOf(files), checkpoint.change.Gone...), func(name string) int64 {
+			if entry, ok := replaced[name]; ok {
+				return in.firstBatchOf(entry)
+			}
+			return in.thisBatch()
+		})
+	}
+	return onePart(result, part, in.Dataset.PrimaryKey, checkpoint), err
+}
+
+// renamed returns the entries of the files that are gone, and that have come back among these under another name, with the same time and bytes.
+func renamed(ctx context.Context, in Input, found listing, files []drivers.File) (manifest.Entries, error) {
+	if len(files) == 0 || in.Position.Files == nil {
+		return nil, nil
+	}
+	entries, err := in.manifest().ModifiedSince(ctx, files[0].Modified)
+	if err != nil {
+		return nil, err
+	}
+	contentOf := func(file drivers.File) drivers.File {
+		return drivers.File{Modified: file.Modified.UTC(), Digest: file.Digest}
+	}
+	arrivals := map[drivers.File]int{}
+	for _, file := range files {
+		if _, wasRead := found.entries[file.Name]; !wasRead {
+			arrivals[contentOf(file)]++
+		}
+	}
+	former := manifest.Entries{}
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		entry := entries[name]
+		if _, isListed := found.entries[name]; !isListed && arrivals[contentOf(entry.File)] > 0 {
+			arrivals[contentOf(entry.File)]--
+			former[name] = entry
+		}
+	}
+	return former, nil
 }
 
 // Move implements Mover. No file is read again or skipped for it, so all that it can do is to settle a doubt.
@@ -77,41 +108,4 @@ func (NewFiles) Move(_ context.Context, in Input, value string) (Position, error
 			"to read files again, use revert --rewind or refresh --full", in.Dataset.Name, *last)
 	}
 	return in.Position, nil
-}
-
-// rankFiles returns the Ranks of a part that has these files, or nil if none that was read before comes after one of them.
-func rankFiles(ctx context.Context, in Input, files []drivers.File) (*rows.Result, error) {
-	if len(files) == 0 || in.Position.Files == nil {
-		return nil, nil
-	}
-	entries, err := in.manifest().ModifiedSince(ctx, files[0].Modified)
-	if err != nil {
-		return nil, err
-	}
-	var stored []drivers.File
-	for entry := range maps.Values(entries) {
-		if drivers.CompareFiles(entry.File, files[0]) > 0 {
-			stored = append(stored, entry.File)
-		}
-	}
-	if stored == nil {
-		return nil, nil
-	}
-
-	order := slices.SortedFunc(slices.Values(slices.Concat(stored, files)), drivers.CompareFiles)
-	var ranks pgcopy.Buffer
-	add := func(files []drivers.File, inTable bool) {
-		for _, file := range files {
-			rank, _ := slices.BinarySearchFunc(order, file, drivers.CompareFiles)
-			ranks.StartRow(3)
-			ranks.String(file.Name)
-			ranks.Bool(inTable)
-			ranks.Int8(int64(rank))
-			ranks.EndRow()
-		}
-	}
-	add(stored, true)
-	add(files, false)
-	columns := []drivers.Column{fileColumn, {Name: "in_table", Type: pgcopy.Bool}, {Name: "rank", Type: pgcopy.Int8}}
-	return &rows.Result{Columns: columns, Rows: rows.Of(&ranks)}, nil
 }

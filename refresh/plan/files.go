@@ -33,7 +33,7 @@ func (p Plan) forFiles(kind spec.Kind) (Plan, error) {
 		// A file that has grown must not replace the rows that another dataset has from a file of the same name.
 		p.Feed, p.OwnRowsOnly = newFiles, traits.OnlyAdds
 	case kind == spec.KindFull || traits.Mirrors:
-		p.Feed = feed.AllFiles{}
+		p.Feed = feed.AllFiles{Updates: traits.PicksLatest}
 	default:
 		p.Feed = feed.LoadedFiles(newFiles)
 		if !traits.PicksLatest {

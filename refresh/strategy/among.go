@@ -7,7 +7,7 @@ import (
 // narrowed returns the target with its scope narrowed to the values that a part lists, if it lists any.
 // A feed may add to those until its last row, so the part is returned with its rows on disk.
 func (t Target) narrowed(ctx context.Context, part Part) (Target, Part, error) {
-	part, err := t.withoutOutranked(ctx, part)
+	part, err := t.ranked(ctx, part)
 	among := part.Range.Among
 	if err != nil || among == nil {
 		return t, part, err
@@ -48,8 +48,8 @@ func showOutside(ctx context.Context, s Strategy, t Target, part Part) error {
 	return t.Table.Read(ctx, outside, part.Columns)(t.Loaded)
 }
 
-// withoutOutranked returns a part without the rows that must give way to those in the table.
-func (t Target) withoutOutranked(ctx context.Context, part Part) (Part, error) {
+// ranked returns a part with its rows in the order of their ranks, and without those that must give way to the table's.
+func (t Target) ranked(ctx context.Context, part Part) (Part, error) {
 	if part.Ranks == nil {
 		return part, nil
 	}
@@ -57,10 +57,11 @@ func (t Target) withoutOutranked(ctx context.Context, part Part) (Part, error) {
 	if err != nil {
 		return part, err
 	}
-	if err := t.Table.DropOutranked(ctx, t.Scope.Live(), stage, t.Layout.PrimaryKey, *part.Ranks); err != nil {
+	ranked, err := t.Table.Ranked(ctx, t.Scope.Live(), stage, t.Layout.PrimaryKey, *part.Ranks)
+	if err != nil {
 		return part, err
 	}
-	remaining, err := t.Scratch.Buffered(stage.Read(ctx))
+	remaining, err := t.Scratch.Buffered(ranked)
 	part.Result = part.With(remaining.Stream)
 	return part, err
 }

@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
-	"time"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/drivers/files"
@@ -78,7 +80,9 @@ func (s *store) Open(ctx context.Context, listed drivers.File) (files.Content, e
 	if file.Digest != listed.Digest {
 		return nil, files.ErrChanged
 	}
-	return s.downloads.Find(file), nil
+	content := s.downloads.Find(file)
+	s.downloads.Keep(listed, io.NewSectionReader(content, 0, file.Size))
+	return content, nil
 }
 
 func (s *store) download(ctx context.Context, name string, earlier *drivers.File) (drivers.File, error) {
@@ -97,9 +101,11 @@ func (s *store) download(ctx context.Context, name string, earlier *drivers.File
 		}
 		return err
 	}}
+	// What the server said of one address does not hold for another.
+	place := strconv.FormatUint(xxh3.HashString(address.String()), 16)
 	if earlier != nil {
-		if condition, value, ok := strings.Cut(earlier.Version, ": "); ok {
-			request.Header.Set(condition, value)
+		if was, isHere := parseVersion(earlier.Version, place); isHere && was.header != "" {
+			request.Header.Set(was.header, was.value)
 		}
 	}
 	reply, err := s.client.Do(ctx, request, new(bytes.Buffer))
@@ -112,40 +118,17 @@ func (s *store) download(ctx context.Context, name string, earlier *drivers.File
 		return drivers.File{}, fmt.Errorf("the server answered %d %s, and sent no file", reply.Status, http.StatusText(reply.Status))
 	}
 
-	file := files.Describe(name, section.Size(), modified(reply.Header), condition(reply.Header))
-	if file.Digest, err = files.Digest(ctx, section, file.Size); err != nil {
+	digest, err := files.Digest(ctx, section, section.Size())
+	if err != nil {
 		return drivers.File{}, err
 	}
+	file := files.Describe(name, section.Size(), modified(reply.Header), conditionOf(reply.Header).version(place, digest))
+	file.Digest = digest
 	if earlier != nil && earlier.Digest == file.Digest {
 		file.Modified = earlier.Modified
 	}
 	s.downloads.Keep(file, section)
 	return file, nil
-}
-
-// modified is zero unless the reply has the marks of a stored file. One that is made for each request would never seem to be at rest.
-func modified(header http.Header) time.Time {
-	when, err := http.ParseTime(header.Get("Last-Modified"))
-	if err != nil || header.Get("ETag") == "" && header.Get("Accept-Ranges") != "bytes" {
-		return time.Time{}
-	}
-	return when
-}
-
-// condition is the header line that asks for the file only if it has changed, or "". Times are in whole
-// seconds, and many servers make their ETags of them, so a file that has only just changed may change again unseen.
-func condition(header http.Header) string {
-	when := modified(header)
-	if now, err := http.ParseTime(header.Get("Date")); err == nil && now.Sub(when) < time.Second {
-		return ""
-	}
-	if tag := header.Get("ETag"); tag != "" {
-		return "If-None-Match: " + tag
-	}
-	if when.IsZero() {
-		return ""
-	}
-	return "If-Modified-Since: " + header.Get("Last-Modified")
 }
 
 func (s *store) Close() error { return s.downloads.Close() }
