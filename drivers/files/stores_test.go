@@ -1,6 +1,7 @@
 package files_test
 
 import (
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -295,6 +296,11 @@ func TestHTTP(t *testing.T) {
 		case r.URL.Path == "/report.csv":
 			w.Header().Set("Last-Modified", time.Now().UTC().Format(http.TimeFormat))
 			fmt.Fprintf(w, "id\n%s\n", r.FormValue("year"))
+		case r.URL.Path == "/packed.csv" || r.URL.Path == "/packed.csv.gz":
+			w.Header().Set("Content-Encoding", "gzip")
+			packed := gzip.NewWriter(w)
+			fmt.Fprint(packed, "id\n7\n")
+			packed.Close()
 		case r.URL.Path == "/cut.csv" && made.Add(1) == 1:
 			w.Header().Set("Content-Length", "100")
 			fmt.Fprint(w, "id\n1")
@@ -314,6 +320,9 @@ func TestHTTP(t *testing.T) {
 	s := p.begin()
 	p.list(s, "missing.csv")
 	p.reads(s, p.list(s, "cut.csv", "cut.csv"), "12|cut.csv")
+	for _, name := range []string{"packed.csv", "packed.csv.gz"} {
+		p.reads(s, p.list(s, name, name), "7|"+name)
+	}
 	downloads.Store(0)
 	first := p.list(s, "a b.csv", "a b.csv")
 	p.reads(s, first, "1|a b.csv")

@@ -101,6 +101,10 @@ func (s *store) download(ctx context.Context, name string, earlier *drivers.File
 		}
 		return err
 	}}
+	if strings.HasSuffix(strings.ToLower(name), ".gz") {
+		// Some servers declare such a file's compression as that of the transfer, which would then be undone too early.
+		request.Header.Set("Accept-Encoding", "identity")
+	}
 	// What the server said of one address does not hold for another.
 	place := strconv.FormatUint(xxh3.HashString(address.String()), 16)
 	if earlier != nil {

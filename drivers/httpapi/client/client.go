@@ -205,7 +205,9 @@ func (c *Client) send(ctx context.Context, request *Request, body *bytes.Buffer)
 	maps.Copy(out.Header, c.header)
 	maps.Copy(out.Header, request.Header)
 	// The transport decompresses a reply only if it was the one to ask for that.
-	out.Header.Del("Accept-Encoding")
+	if request.Save == nil || request.Header.Get("Accept-Encoding") != "identity" {
+		out.Header.Del("Accept-Encoding")
+	}
 	out.Host = cmp.Or(out.Header.Get("Host"), out.Host)
 
 	response, err := c.http.Do(out)
