@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -402,6 +403,37 @@ func TestAFilesHiddenColumnsStayHidden(t *testing.T) {
 	m.put("d.csv", "4,cat@example.com")
 	m.refresh()
 	m.has(byFile, "1|NULL|a.csv", "2|NULL|b.csv", "4|NULL|d.csv")
+}
+
+func TestFilesAreDeliveredAsTheirStrategySays(t *testing.T) {
+	for strategy, want := range map[string][]int{replace: {1, 2}, addNew: {2}} {
+		t.Run(strategy, func(t *testing.T) {
+			inbox := newInbox(t)
+			m := newFileMill(t, strategy, `deliver.url = "`+inbox.url+`"`)
+			delivers := func(kind refresh.Kind, want ...int) {
+				t.Helper()
+				m.do(kind)
+				m.must(m.deliver())
+				if got := inbox.takeIDs(); !slices.Equal(got, want) {
+					t.Fatalf("delivered %v, want %v", got, want)
+				}
+			}
+			m.put("a.csv", "1,a")
+			delivers(refresh.KindRefresh, 1)
+			m.put("b.csv", "2,b")
+			delivers(refresh.KindRefresh, want...)
+			m.reads(0, 0, 0, 0)
+			m.must(m.deliver())
+			if bodies := inbox.take(); bodies != nil {
+				t.Fatalf("with no file to read, it delivered %q", bodies)
+			}
+			if strategy == addNew {
+				m.remove("a.csv")
+			}
+			m.warehouse.Exec(`delete from s.d where id = 2`)
+			delivers(refresh.KindRepair, want...)
+		})
+	}
 }
 
 func TestFilesOfAGroupCommitTogether(t *testing.T) {

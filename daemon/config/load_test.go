@@ -16,6 +16,7 @@ import (
 
 	"github.com/rowmill/rowmill/daemon/config"
 	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/files/dir"
 	"github.com/rowmill/rowmill/drivers/pgcopy"
 	"github.com/rowmill/rowmill/refresh/spec"
 )
@@ -59,6 +60,7 @@ func options(env map[string]string) config.Options {
 			{Name: "postgres", Schemes: []string{"postgres"}, Open: open},
 			{Name: "mysql", Schemes: []string{"mysql"}, Open: open},
 			{Name: "http", Schemes: []string{"http", "https"}, Open: open},
+			dir.Driver,
 		},
 		LookupEnv: func(name string) (string, bool) { value, ok := env[name]; return value, ok },
 	}

@@ -61,7 +61,7 @@ func readAllFiles(in Input, found listing) (Reading, error) {
 
 // hashDefinition hashes the keys that decide what rows a file becomes.
 func hashDefinition(d *spec.Dataset) string {
-	keys := []any{d.Source, d.Strategy, d.Format, d.Columns, d.OnlyColumns, d.SnakeCase, d.OnBadValue, d.OnNewColumn, d.Transform, d.PrimaryKey, d.Deliver != nil}
+	keys := []any{d.Source, d.Strategy, d.Format, d.Columns, d.OnlyColumns, d.SnakeCase, d.OnBadValue, d.OnNewColumn, d.Transform, d.PrimaryKey}
 	text, _ := json.Marshal(keys) // Plain values cannot fail.
 	return strconv.FormatUint(xxh3.Hash(text), 16)
 }

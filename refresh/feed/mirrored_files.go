@@ -27,9 +27,8 @@ func (MirroredFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	gone := found.gone()
 	isRedefined := position == nil || position.Definition != hashDefinition(d)
 	isRewritten := len(gone) > 0 || slices.ContainsFunc(found.changed, func(file drivers.File) bool { return found.entries[file.Name].Digest != "" })
-	// A transform may add up the rows of several files, a delivery is of the whole result, and nothing tells which file a standing reject came from.
-	takesAll := d.Transform != "" || d.Deliver != nil
-	needsAll := isRedefined || in.Session.Samples || takesAll && len(found.changed)+len(gone) > 0 || in.HasRejects && isRewritten
+	// A transform may add up the rows of several files, and nothing tells which file a standing reject came from.
+	needsAll := isRedefined || in.Session.Samples || d.Transform != "" && len(found.changed)+len(gone) > 0 || in.HasRejects && isRewritten
 	// Rows that are only waiting for their file to settle must not leave the table meanwhile.
 	isRewriting := found.rewriting() != "" || position == nil && in.Filled && len(found.unsettled) > 0
 	switch {
