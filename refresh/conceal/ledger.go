@@ -73,7 +73,7 @@ func (w Work) inRejects(ctx context.Context, conn *pgx.Conn, name string, column
 	// A value that has no hash becomes null. The clear values that are sent here have just come from the warehouse.
 	_, err := conn.Exec(ctx, `update rowmill.reject r
 		set record = record || jsonb_build_object($2::text, $3::jsonb -> (record ->> $2::text)),
-			reason = case when column_name in ($2::text, '') then $4 else reason end
+			reason = case when column_name in ($2::text, '') then $4 else r.reason end
 		from rowmill.batch b where b.id = r.batch_id and b.dataset = $1 and record ? $2::text`, w.Dataset.Name, name, hashes, withdrawn)
 	return err
 }
