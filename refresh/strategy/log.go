@@ -35,6 +35,9 @@ type Log struct {
 	IsKeyed bool
 	// TrustsKey says that no two of the source's rows ever have the same primary key, not even within a transaction.
 	TrustsKey bool
+
+	// writtenAt is the time of the last transaction of which anything was written.
+	writtenAt int64
 }
 
 // MismatchError means that a table does not have the rows that the log's steps start from, so that only a comparison can set it right.
@@ -45,13 +48,18 @@ func (e *MismatchError) Error() string { return e.Reason }
 // ErrTooManySteps means that the steps need more of the table's values than should be held in memory. Nothing was written.
 var ErrTooManySteps = errors.New("the changed rows are too large to hold at once")
 
-func (l Log) live() table.LiveRows {
+func (l *Log) live() table.LiveRows {
 	return table.LiveRows{Writer: l.Writer, PrimaryKey: l.Layout.PrimaryKey}
 }
 
 // Write applies steps in their order. Deletes may be left in the Writer's Postponed.
-func (l Log) Write(ctx context.Context, steps []Step) error {
+func (l *Log) Write(ctx context.Context, steps []Step) error {
 	isPlainInsert := func(step Step) bool { return step.IsInsert && l.TrustsKey && l.removesDeleted() }
+	live := l.live()
+	if steps[0].At <= l.writtenAt {
+		live.EndedAt = time.UnixMicro(steps[0].At)
+	}
+	l.writtenAt = steps[len(steps)-1].At
 	switch {
 	case !slices.ContainsFunc(steps, func(step Step) bool { return !isPlainInsert(step) }):
 		return l.Add(ctx, l.result(func(add func(pgcopy.Row)) {
@@ -62,15 +70,16 @@ func (l Log) Write(ctx context.Context, steps []Step) error {
 	case !l.IsKeyed:
 		return l.writeUnkeyed(ctx, steps)
 	case l.Strategy.Traits().KeepsVersions:
-		return l.writeVersions(ctx, steps)
+		return l.writeVersions(ctx, live, steps)
 	default:
 		return l.writeLatest(ctx, steps)
 	}
 }
 
 // Truncate deals with all the rows as the strategy does with a deleted one. at is as in a Step.
-func (l Log) Truncate(ctx context.Context, at int64) (err error) {
+func (l *Log) Truncate(ctx context.Context, at int64) (err error) {
 	var count int64
+	l.writtenAt = at
 	switch {
 	case l.Strategy.Traits().KeepsVersions:
 		count, err = l.live().EndAllVersions(ctx, time.UnixMicro(at))
@@ -84,12 +93,12 @@ func (l Log) Truncate(ctx context.Context, at int64) (err error) {
 }
 
 // removesDeleted reports whether the table has no row but those that the source has.
-func (l Log) removesDeleted() bool {
+func (l *Log) removesDeleted() bool {
 	return l.FollowsDeletes && l.Dataset.Deletes != spec.DeleteMark && !l.Table.KeepsEnded()
 }
 
 // result returns the rows that a function adds, in the loaded columns.
-func (l Log) result(each func(add func(pgcopy.Row))) rows.Result {
+func (l *Log) result(each func(add func(pgcopy.Row))) rows.Result {
 	return resultOf(l.Layout.Loaded.To, func(out *pgcopy.Buffer, flush func()) {
 		each(func(row pgcopy.Row) {
 			out.AppendRow(row)
@@ -119,7 +128,7 @@ func resultOf(columns []drivers.Column, write func(out *pgcopy.Buffer, flush fun
 }
 
 // writeUnkeyed counts how many copies of each row come or go.
-func (l Log) writeUnkeyed(ctx context.Context, steps []Step) error {
+func (l *Log) writeUnkeyed(ctx context.Context, steps []Step) error {
 	gained := map[string]int{}
 	for _, step := range steps {
 		if step.Unchanged != nil {

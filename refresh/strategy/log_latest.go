@@ -16,8 +16,8 @@ type latest struct {
 }
 
 // writeLatest writes the last version of each row, and deals with those that are gone.
-func (l Log) writeLatest(ctx context.Context, steps []Step) error {
-	touched, err := l.touch(ctx, steps, false)
+func (l *Log) writeLatest(ctx context.Context, steps []Step) error {
+	touched, err := l.touch(ctx, l.live(), steps, false)
 	if err != nil {
 		return err
 	}
@@ -65,10 +65,12 @@ func (l Log) writeLatest(ctx context.Context, steps []Step) error {
 	return end(l.live().Mark)
 }
 
-func (l Log) collapse(touched *touches, steps []Step) ([]latest, error) {
+func (l *Log) collapse(touched *touches, steps []Step) ([]latest, error) {
 	final := make([]latest, len(touched.rows))
 	for i, row := range touched.rows {
-		final[i].image = row.stored
+		if stored := row.stored.current(); stored != nil {
+			final[i].image = stored.image
+		}
 	}
 	for i, step := range steps {
 		m := touched.moves[i]
@@ -92,7 +94,7 @@ func (l Log) collapse(touched *touches, steps []Step) ([]latest, error) {
 	return final, nil
 }
 
-func (l Log) overwrite(ctx context.Context, stage *table.Stage) error {
+func (l *Log) overwrite(ctx context.Context, stage *table.Stage) error {
 	part := Part{}
 	part.Columns = stage.Columns
 	if stage.Rows >= cmp.Or(l.ManyRows, defaultManyRows) && !updatesInPlace(l.Target, part) {

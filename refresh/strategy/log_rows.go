@@ -1,6 +1,7 @@
 package strategy
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -68,10 +69,9 @@ type touchedRow struct {
 	key string
 	// startsAbsent says that its first step brings it into being.
 	startsAbsent bool
-	// stored is the table's live row, if that was needed and there is one. storedFrom is when that version began, as in a Step.
-	isNeeded   bool
-	stored     image
-	storedFrom int64
+	// stored is what the table has of it, if that isNeeded: its live row, after a version that the same transaction has ended.
+	isNeeded bool
+	stored   timeline
 }
 
 // move is the rows that a step is about, by their place among the touched ones. Each is -1 if the step has no such row.
@@ -93,7 +93,7 @@ type touches struct {
 }
 
 // touch finds the rows that steps are about, and reads those whose values in the table are needed: all of them, if needsAll.
-func (l Log) touch(ctx context.Context, steps []Step, needsAll bool) (*touches, error) {
+func (l *Log) touch(ctx context.Context, live table.LiveRows, steps []Step, needsAll bool) (*touches, error) {
 	t := &touches{moves: make([]move, len(steps)), rows: make([]touchedRow, 0, len(steps))}
 	var positions []int
 	for position, column := range l.Layout.Loaded.To {
@@ -124,7 +124,7 @@ func (l Log) touch(ctx context.Context, steps []Step, needsAll bool) (*touches, 
 		}
 		t.moves[i] = m
 	}
-	return t, l.readStored(ctx, t, len(steps) > 1)
+	return t, l.readStored(ctx, live, t, len(steps) > 1)
 }
 
 // brings reports whether the step's new row has a primary key that no row had just before.
@@ -143,12 +143,7 @@ func AppendKey(key []byte, row pgcopy.Row, positions []int) []byte {
 	return key
 }
 
-var validFrom = drivers.Column{Name: table.ValidFromColumn, Type: pgcopy.Timestamptz}
-
-// epochMicros is the Unix time from which Postgres counts its timestamps.
-const epochMicros = 946_684_800_000_000
-
-func (l Log) readStored(ctx context.Context, t *touches, isBounded bool) error {
+func (l *Log) readStored(ctx context.Context, live table.LiveRows, t *touches, isBounded bool) error {
 	if !slices.ContainsFunc(t.rows, func(row touchedRow) bool { return row.isNeeded }) {
 		return nil
 	}
@@ -159,19 +154,18 @@ func (l Log) readStored(ctx context.Context, t *touches, isBounded bool) error {
 		return err
 	}
 	size := 0
-	err = l.live().Read(ctx, keys, place.Name, append([]drivers.Column{validFrom}, l.Layout.Loaded.To...), func(found rows.Stream) error {
+	err = live.Read(ctx, keys, place.Name, append([]drivers.Column{validFrom, validTo}, l.Layout.Loaded.To...), func(found rows.Stream) error {
 		return found.Each(func(row pgcopy.Row) error {
 			// The rest is read all the same, since stopping a query would end the transaction.
 			if size += len(row); size > mostStoredBytes && isBounded {
 				return nil
 			}
 			touched := &t.rows[pgcopy.Integer(row.Field(0))]
-			if from := row.Field(1); from != nil {
-				touched.storedFrom = pgcopy.Integer(from) + epochMicros
-			}
-			var stored pgcopy.Buffer
-			stored.StartRow(row.Columns() - 2)
-			touched.stored.row = append(stored.Data, row[row.Offset(2):]...)
+			var values pgcopy.Buffer
+			values.StartRow(row.Columns() - 3)
+			stored := version{image: image{row: append(values.Data, row[row.Offset(3):]...)}, from: timeOf(row.Field(1)), to: timeOf(row.Field(2)), isStored: true}
+			touched.stored = append(touched.stored, stored)
+			slices.SortFunc(touched.stored, func(a, b version) int { return cmp.Compare(a.from, b.from) })
 			return nil
 		})
 	})
@@ -211,7 +205,7 @@ func (t *touches) hasAny(isChosen func(int) bool) bool {
 }
 
 // images returns the rows that are chosen, in the loaded columns.
-func (l Log) images(t *touches, isChosen func(int) bool, imageOf func(int) image) rows.Result {
+func (l *Log) images(t *touches, isChosen func(int) bool, imageOf func(int) image) rows.Result {
 	columns := l.Layout.Loaded.To
 	return resultOf(columns, func(out *pgcopy.Buffer, flush func()) {
 		for i := range t.rows {

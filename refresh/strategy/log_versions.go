@@ -15,11 +15,14 @@ import (
 type version struct {
 	image
 	from, to int64
-	// isStored says that the table has it already, and isAmended that its untracked columns have changed since.
-	isStored, isAmended bool
+	// isStored says that the table has it already.
+	isStored bool
+	// amendedAt is when its untracked columns last changed, and unamended is how it was before that transaction.
+	amendedAt int64
+	unamended image
 }
 
-// timeline is a row's versions, from the one that the table has as current.
+// timeline is some of a row's versions, in order, up to its last.
 type timeline []version
 
 func (t timeline) current() *version {
@@ -29,15 +32,18 @@ func (t timeline) current() *version {
 	return &t[len(t)-1]
 }
 
-// end ends the current version. One that began in the same transaction was never visible, and goes.
+// end ends the current version. What the same transaction made of it was never visible, and goes.
 func (t timeline) end(at int64) timeline {
-	switch current := t.current(); {
+	current := t.current()
+	switch {
 	case current == nil:
+		return t
 	case current.from == at:
 		return t[:len(t)-1]
-	default:
-		current.to = at
+	case current.amendedAt == at:
+		current.image = current.unamended
 	}
+	current.to = at
 	return t
 }
 
@@ -58,15 +64,27 @@ func (t timeline) put(next image, at int64, isTracked []bool) timeline {
 		}
 		isAmended = true
 	}
-	last.image, last.to, last.isAmended = next, 0, last.isAmended || isAmended
+	last.to = 0
+	if isAmended {
+		last.image, last.unamended, last.amendedAt = next, last.image, at
+	}
 	return t
 }
 
-var validTo = drivers.Column{Name: table.ValidToColumn, Type: pgcopy.Timestamptz}
+var (
+	validFrom = drivers.Column{Name: table.ValidFromColumn, Type: pgcopy.Timestamptz}
+	validTo   = drivers.Column{Name: table.ValidToColumn, Type: pgcopy.Timestamptz}
+)
+
+// rowVersion is a version with the primary key of its row, encoded.
+type rowVersion struct {
+	key string
+	*version
+}
 
 // writeVersions gives a row one version for each transaction that changed it.
-func (l Log) writeVersions(ctx context.Context, steps []Step) error {
-	touched, err := l.touch(ctx, steps, true)
+func (l *Log) writeVersions(ctx context.Context, live table.LiveRows, steps []Step) error {
+	touched, err := l.touch(ctx, live, steps, true)
 	if err != nil {
 		return err
 	}
@@ -74,41 +92,93 @@ func (l Log) writeVersions(ctx context.Context, steps []Step) error {
 	if err != nil {
 		return err
 	}
-	// stored is the version that the table has, if that stays.
-	stored := func(i int) version {
-		if len(timelines[i]) > 0 && timelines[i][0].isStored {
-			return timelines[i][0]
+	var withdrawn, amended, redated, added []rowVersion
+	for i, row := range touched.rows {
+		now := timelines[i]
+		for n := range row.stored {
+			if n >= len(now) || !now[n].isStored {
+				withdrawn = append(withdrawn, rowVersion{row.key, &row.stored[n]})
+			}
 		}
-		return version{}
+		for n, v := range now {
+			one := rowVersion{row.key, &now[n]}
+			switch {
+			case !v.isStored:
+				added = append(added, one)
+			case v.amendedAt != 0:
+				amended = append(amended, one)
+			case v.to != row.stored[n].to:
+				redated = append(redated, one)
+			}
+		}
+		l.count(row.stored, -1)
+		l.count(now, 1)
 	}
-	isWithdrawn := func(i int) bool { return touched.rows[i].stored.row != nil && !stored(i).isStored }
-	isAmended := func(i int) bool { return stored(i).isAmended }
-	isEnded := func(i int) bool { return stored(i).to != 0 }
 
-	if touched.hasAny(isWithdrawn) {
-		keys, err := l.Stages.Load(ctx, touched.keys(nil, isWithdrawn, nil))
+	live.PrimaryKey = append(slices.Clone(live.PrimaryKey), validFrom.Name)
+	appendKey := func(out *pgcopy.Buffer, v rowVersion) { out.Data = append(out.Data, v.key...) }
+	appendValues := func(out *pgcopy.Buffer, v rowVersion) { v.appendFields(out) }
+	// The order keeps each row to one current version.
+	for _, change := range []struct {
+		rows.Result
+		by func(context.Context, *table.Stage) (int64, error)
+	}{
+		{dated(touched.keyColumns, withdrawn, appendKey), live.Remove},
+		{dated(touched.keyColumns, redated, appendKey), live.Assign},
+		{dated(l.Layout.Loaded.To, amended, appendValues), live.Assign},
+	} {
+		if change.Empty {
+			continue
+		}
+		stage, err := l.Stages.Load(ctx, change.Result)
 		if err != nil {
 			return err
 		}
-		if _, err := l.live().Remove(ctx, keys); err != nil {
+		if _, err := change.by(ctx, stage); err != nil {
 			return err
 		}
 	}
-	if touched.hasAny(isAmended) {
-		if err := l.assign(ctx, l.images(touched, isAmended, func(i int) image { return stored(i).image })); err != nil {
-			return err
-		}
-	}
-	if touched.hasAny(isEnded) {
-		ends := touched.keys([]drivers.Column{validTo}, isEnded, func(out *pgcopy.Buffer, i int) { appendTime(out, stored(i).to) })
-		if err := l.assign(ctx, ends); err != nil {
-			return err
-		}
-	}
-	return l.addVersions(ctx, timelines)
+	counted := l.Inserted
+	err = l.Add(ctx, dated(l.Layout.Loaded.To, added, appendValues))
+	l.Inserted = counted
+	return err
 }
 
-func (l Log) timelines(touched *touches, steps []Step) ([]timeline, error) {
+// dated returns some columns of versions, which appendFields appends, followed by their times.
+func dated(columns []drivers.Column, versions []rowVersion, appendFields func(*pgcopy.Buffer, rowVersion)) rows.Result {
+	columns = append(slices.Clone(columns), validFrom, validTo)
+	result := resultOf(columns, func(out *pgcopy.Buffer, flush func()) {
+		for _, v := range versions {
+			out.StartRow(len(columns))
+			appendFields(out, v)
+			appendTime(out, v.from)
+			appendTime(out, v.to)
+			out.EndRow()
+			flush()
+		}
+	})
+	result.Empty = len(versions) == 0
+	return result
+}
+
+// count adds the inserts, updates and deletes that make a row's versions to the counts, or takes them away if sign is -1.
+func (l *Log) count(versions timeline, sign int64) {
+	for i, v := range versions {
+		if i > 0 && versions[i-1].to == v.from {
+			l.Updated += sign
+		} else {
+			l.Inserted += sign
+		}
+		if v.to != 0 && (i+1 == len(versions) || versions[i+1].from != v.to) {
+			l.Deleted += sign
+		}
+		if v.isStored && v.amendedAt != 0 {
+			l.Updated += sign
+		}
+	}
+}
+
+func (l *Log) timelines(touched *touches, steps []Step) ([]timeline, error) {
 	untracked := l.Layout.Untracked(l.Dataset)
 	isTracked := make([]bool, len(l.Layout.Loaded.To))
 	for i, column := range l.Layout.Loaded.To {
@@ -116,12 +186,10 @@ func (l Log) timelines(touched *touches, steps []Step) ([]timeline, error) {
 	}
 	timelines := make([]timeline, len(touched.rows))
 	for i, row := range touched.rows {
-		if row.storedFrom > steps[0].At {
+		if stored := row.stored.current(); stored != nil && stored.from > steps[0].At {
 			return nil, &MismatchError{"the table has a version that is dated after the source's next change"}
 		}
-		if row.stored.row != nil {
-			timelines[i] = timeline{{image: row.stored, from: row.storedFrom, isStored: true}}
-		}
+		timelines[i] = slices.Clone(row.stored)
 	}
 	for i, step := range steps {
 		m := touched.moves[i]
@@ -147,46 +215,15 @@ func (l Log) timelines(touched *touches, steps []Step) ([]timeline, error) {
 	return timelines, nil
 }
 
-func (l Log) assign(ctx context.Context, result rows.Result) error {
-	stage, err := l.Stages.Load(ctx, result)
-	if err != nil {
-		return err
-	}
-	return l.live().Assign(ctx, stage)
-}
+// epochMicros is the Unix time from which Postgres counts its timestamps.
+const epochMicros = 946_684_800_000_000
 
-// addVersions inserts the versions that are new, and counts the changes of the source's rows.
-func (l Log) addVersions(ctx context.Context, timelines []timeline) error {
-	columns := append(slices.Clone(l.Layout.Loaded.To), validFrom, validTo)
-	err := l.Add(ctx, resultOf(columns, func(out *pgcopy.Buffer, flush func()) {
-		for _, versions := range timelines {
-			for _, v := range versions {
-				if v.isStored {
-					continue
-				}
-				out.StartRow(len(columns))
-				v.appendFields(out)
-				appendTime(out, v.from)
-				appendTime(out, v.to)
-				out.EndRow()
-				flush()
-			}
-		}
-	}))
-	for _, versions := range timelines {
-		for i, v := range versions {
-			switch {
-			case i+1 < len(versions) && versions[i+1].from == v.to:
-				l.Inserted--
-				l.Updated++
-			case v.to != 0:
-				l.Deleted++
-			case v.isStored && v.isAmended:
-				l.Updated++
-			}
-		}
+// timeOf decodes a timestamp as the time of a Step. NULL is 0.
+func timeOf(value []byte) int64 {
+	if value == nil {
+		return 0
 	}
-	return err
+	return pgcopy.Integer(value) + epochMicros
 }
 
 func appendTime(out *pgcopy.Buffer, at int64) {

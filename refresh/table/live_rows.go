@@ -15,10 +15,16 @@ type LiveRows struct {
 	Writer *Writer
 	// PrimaryKey leaves out the constants. The stages that the methods take have its columns.
 	PrimaryKey []string
+	// EndedAt, if set, counts the versions that ended at that time as live too. The transaction that ended them has more to it.
+	EndedAt time.Time
 }
 
 func (l LiveRows) condition(s *statement) string {
-	return l.Writer.Table.where(s, Scope{Constants: l.Writer.Constants}.Live())
+	t, scope := l.Writer.Table, Scope{Constants: l.Writer.Constants}
+	if l.EndedAt.IsZero() {
+		return t.where(s, scope.Live())
+	}
+	return t.where(s, scope) + " and (t." + ValidToColumn + " is null or t." + ValidToColumn + " = " + timeLiteral(l.EndedAt) + ")"
 }
 
 // exec runs a statement that is written up to its where clause, on the rows t that have a staged row s, or on all if stage is nil.
@@ -64,9 +70,8 @@ func (l LiveRows) Mark(ctx context.Context, keys *Stage) (int64, error) {
 }
 
 // Assign gives the rows with the staged keys the stage's other values.
-func (l LiveRows) Assign(ctx context.Context, stage *Stage) error {
-	_, err := l.update(ctx, stage, assignments(except(rows.Names(stage.Columns), l.PrimaryKey)))
-	return err
+func (l LiveRows) Assign(ctx context.Context, stage *Stage) (int64, error) {
+	return l.update(ctx, stage, assignments(except(rows.Names(stage.Columns), l.PrimaryKey)))
 }
 
 // EndAllVersions ends every current version at a time. Those that began at that time are deleted.
