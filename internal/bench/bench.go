@@ -22,6 +22,8 @@ type bench struct {
 	progress io.Writer
 
 	postgres, mariadb, warehouse server
+	// loggedPostgres and loggedMariaDB keep a log that can be followed.
+	loggedPostgres, loggedMariaDB server
 	// sources are kept for later cases while they are unchanged.
 	sources map[workload]*source
 }
@@ -29,9 +31,17 @@ type bench struct {
 func newBench(dir string) *bench {
 	return &bench{
 		dir: dir, progress: os.Stderr, sources: map[workload]*source{},
-		postgres:  server{engine: testserver.EnginePostgres, parent: dir},
-		warehouse: server{engine: testserver.EnginePostgres, parent: dir},
-		mariadb:   server{engine: testserver.EngineMariaDB, parent: dir},
+		postgres: server{engine: testserver.EnginePostgres, parent: dir},
+		// A subscription would otherwise wait up to five seconds to start.
+		warehouse: server{engine: testserver.EnginePostgres, parent: dir, settings: map[string]string{"wal_retrieve_retry_interval": "10ms"}},
+		// Only the making of the changes gains from commits that do not wait for the disk.
+		loggedPostgres: server{engine: testserver.EnginePostgres, parent: dir, settings: map[string]string{
+			"wal_level": "logical", "max_slot_wal_keep_size": "50GB", "max_replication_slots": "100", "synchronous_commit": "off",
+		}},
+		loggedMariaDB: server{engine: testserver.EngineMariaDB, parent: dir, settings: map[string]string{
+			"log_bin": "binlog", "binlog_format": "ROW", "binlog_row_metadata": "FULL", "innodb_flush_log_at_trx_commit": "0",
+		}},
+		mariadb: server{engine: testserver.EngineMariaDB, parent: dir},
 	}
 }
 
@@ -42,6 +52,8 @@ func (b *bench) close() {
 	b.postgres.close()
 	b.mariadb.close()
 	b.warehouse.close()
+	b.loggedPostgres.close()
+	b.loggedMariaDB.close()
 }
 
 // runCase gives each tool a turn in each round, in an order that rotates. A tool that
@@ -91,7 +103,7 @@ func (b *bench) runCase(ctx context.Context, c benchCase) (report caseReport, er
 		}
 	}
 	for round := range b.runs {
-		if err := s.change(ctx, c.change, round+1); err != nil {
+		if err := s.change(ctx, c, round+1); err != nil {
 			return report, err
 		}
 		for turn := range jobs {
@@ -200,6 +212,9 @@ func (b *bench) settle(ctx context.Context, j *job) (err error) {
 }
 
 func (j *job) measure(ctx context.Context) (s sample, err error) {
+	if j.action == steady {
+		return j.measureLag(ctx)
+	}
 	if j.loaded && j.action >= refreshInDaemon {
 		return j.runInDaemon(ctx)
 	}

@@ -29,6 +29,8 @@ const (
 	verify
 	refreshInDaemon
 	deletesInDaemon
+	// steady times how soon the rows of a steady load arrive.
+	steady
 )
 
 // workload says which rows a source holds. Cases with equal workloads share one source.
@@ -40,6 +42,8 @@ type workload struct {
 	// parts, unless 0, splits the rows: into tables in MariaDB, and into tenants' databases in Postgres.
 	parts   int
 	keyless bool
+	// logged puts the rows on a server whose log can be followed, and has each tool follow it.
+	logged bool
 }
 
 type benchCase struct {
@@ -50,6 +54,8 @@ type benchCase struct {
 	strategy, key string
 	// change runs in the source before each round. It may use {touch}, {rows} and {round}.
 	change []string
+	// mariaChange, if set, is what runs in MariaDB in its place.
+	mariaChange []string
 	// distant puts the source a roundTrip away.
 	distant bool
 }
@@ -66,6 +72,30 @@ var (
 		"update added set id = id + {rows} * {round}", "insert into items table added", "drop table added",
 	}
 )
+
+// singleUpdates changes a fifth as many rows as the table has, each in a transaction of its own, among the first so many.
+func singleUpdates(on engine, among string) []string {
+	update := "update items set {touch} where id = 1 + mod(7919 * n + {round}, " + among + ");"
+	if on == mariadb {
+		return []string{"begin not atomic for n in 1 .. {rows} div 5 do " + update + " end for; end"}
+	}
+	return []string{"do $$ declare n bigint; begin for n in select generate_series(1::bigint, {rows} / 5) loop " + update + " commit; end loop; end $$"}
+}
+
+func followCases() []benchCase {
+	pg, maria := workload{shape: orders, logged: true}, workload{shape: orders, engine: mariadb, logged: true}
+	_, values := orders.sql(postgres)
+	insertHalf := "insert into items select " + values + " from generate_series({rows}::bigint / 2 * ({round} + 1) + 1, {rows} / 2 * ({round} + 2)) seq"
+	return []benchCase{
+		{name: "follow-load", title: "First load of a followed table", workload: pg},
+		{name: "follow-updates", title: "Catch up 400,000 one-row updates", workload: pg, action: refresh, change: singleUpdates(postgres, "{rows}")},
+		{name: "follow-hot", title: "The same, on 10,000 keys", workload: pg, action: refresh, change: singleUpdates(postgres, "{rows} / 200")},
+		{name: "follow-insert", title: "Catch up a million inserts in one transaction", workload: pg, action: refresh, change: []string{insertHalf}},
+		{name: "follow-mariadb", title: "Catch up 400,000 one-row updates in MariaDB", workload: maria, action: refresh,
+			change: singleUpdates(postgres, "{rows}"), mariaChange: singleUpdates(mariadb, "{rows}")},
+		{name: "follow-lag", title: "Lag at 2,000 transactions a second, 99th percentile", workload: pg, action: steady, change: []string{}},
+	}
+}
 
 func allCases() []benchCase {
 	pg, maria := workload{shape: orders}, workload{shape: orders, engine: mariadb}
@@ -103,6 +133,7 @@ func allCases() []benchCase {
 		{name: "load-tables", title: "First load of 200 MariaDB tables", workload: workload{shape: orders, engine: mariadb, share: 10, parts: 200}},
 		{name: "load-tenants", title: "First load of 40 tenants into one table", workload: workload{shape: orders, parts: 40}, strategy: "upsert", key: "updated_at"},
 	}
+	cases = append(cases, followCases()...)
 	for _, other := range []benchCase{
 		{name: "wide", title: "200 columns", workload: workload{shape: wide(), share: 10}},
 		{name: "narrow", title: "two columns", workload: workload{shape: narrow}},
@@ -140,7 +171,9 @@ func selectCases(patterns string) ([]benchCase, error) {
 }
 
 // copiesAll says that the case's work is to make a table equal to its source, which any copier can do.
-func (c benchCase) copiesAll() bool { return c.strategy == "replace" && c.action <= refresh }
+func (c benchCase) copiesAll() bool {
+	return c.strategy == "replace" && c.action <= refresh && !c.logged
+}
 
 func (w workload) tenants() bool { return w.parts > 0 && w.engine == postgres }
 

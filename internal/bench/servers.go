@@ -3,17 +3,20 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
 
 	"github.com/rowmill/rowmill/internal/testserver"
 )
 
 // server is a durable server that starts when it is first needed.
 type server struct {
-	engine  testserver.Engine
-	parent  string
-	running *testserver.Server
-	admin   *testserver.Database
-	version string
+	engine testserver.Engine
+	parent string
+	// settings are added to the usual ones.
+	settings map[string]string
+	running  *testserver.Server
+	admin    *testserver.Database
+	version  string
 }
 
 // database is one that can be dropped.
@@ -36,11 +39,12 @@ func (s *server) newDatabase(ctx context.Context) (*database, error) {
 }
 
 func (s *server) start(ctx context.Context) (err error) {
-	options, version := testserver.Options{Durable: true, Parent: s.parent}, "select version()"
+	options, version := testserver.Options{Durable: true, Parent: s.parent, Settings: map[string]string{}}, "select version()"
 	if s.engine != testserver.EngineMariaDB {
 		// Vacuums run between the timings instead, so that one tool does not pay for another's.
 		options.Settings, version = map[string]string{"autovacuum": "off"}, "show server_version"
 	}
+	maps.Copy(options.Settings, s.settings)
 	if s.running, err = testserver.Start(ctx, s.engine, options); err != nil {
 		return err
 	}

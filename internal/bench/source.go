@@ -27,7 +27,11 @@ type source struct {
 
 func (b *bench) buildSource(ctx context.Context, w workload) (s *source, err error) {
 	s = &source{workload: w, rows: max(1, b.rows/max(1, w.share)/max(1, w.parts))}
-	if s.reference, err = s.newDatabase(ctx, &b.postgres); err != nil {
+	pg, maria := &b.postgres, &b.mariadb
+	if w.logged {
+		pg, maria = &b.loggedPostgres, &b.loggedMariaDB
+	}
+	if s.reference, err = s.newDatabase(ctx, pg); err != nil {
 		return s, err
 	}
 	if err := s.reference.exec(ctx, s.postgresTable(0, w.parts)...); err != nil {
@@ -35,7 +39,7 @@ func (b *bench) buildSource(ctx context.Context, w workload) (s *source, err err
 	}
 	switch {
 	case w.engine == mariadb:
-		err = s.buildMariaDB(ctx, &b.mariadb)
+		err = s.buildMariaDB(ctx, maria)
 	case w.engine == sqlite:
 		err = s.buildSQLite(ctx, b.dir)
 	case w.engine == api:
@@ -122,20 +126,27 @@ func (s *source) buildMariaDB(ctx context.Context, on *server) (err error) {
 }
 
 // change applies a case's change for one round, counted from 1.
-func (s *source) change(ctx context.Context, statements []string, round int) error {
-	if len(statements) == 0 {
+func (s *source) change(ctx context.Context, c benchCase, round int) error {
+	if len(c.change) == 0 {
 		return nil
 	}
 	filled := strings.NewReplacer("{touch}", s.shape.touch, "{rows}", strconv.Itoa(s.rows), "{round}", strconv.Itoa(round))
-	for _, statement := range statements {
-		for _, d := range []*database{s.reference, s.maria} {
-			if d == nil {
-				continue
-			}
+	for _, d := range []*database{s.reference, s.maria} {
+		statements := c.change
+		if d == nil {
+			continue
+		} else if d == s.maria && c.mariaChange != nil {
+			statements = c.mariaChange
+		}
+		for _, statement := range statements {
 			if err := d.exec(ctx, filled.Replace(statement)); err != nil {
 				return err
 			}
 		}
+	}
+	// A vacuum would fill the log that is about to be read.
+	if s.logged {
+		return s.takeDigest(ctx)
 	}
 	if err := s.reference.exec(ctx, settleSource); err != nil {
 		return err

@@ -32,6 +32,8 @@ type tool struct {
 	isCurrent string
 	// command returns what to time, and writes the files it needs into the job's folder.
 	command func(*job) ([]string, error)
+	// stream returns what follows a log until it is interrupted.
+	stream func(*job) []string
 }
 
 // job is one tool's work on one case, with a warehouse database and a folder of its own.
@@ -104,7 +106,7 @@ func selectTools(names string, rowmills []string) (tools []*tool, err error) {
 			tools = append(tools, t)
 		}
 	}
-	for _, t := range []*tool{floorTool(), ingestrTool(), pgcopydbTool(), pgloaderTool(), dltTool()} {
+	for _, t := range []*tool{floorTool(), ingestrTool(), pgcopydbTool(), pgloaderTool(), dltTool(), subscriptionTool()} {
 		if !take(t.name) {
 			continue
 		}
@@ -115,7 +117,7 @@ func selectTools(names string, rowmills []string) (tools []*tool, err error) {
 		}
 	}
 	if len(wanted) > 0 {
-		return nil, fmt.Errorf("unknown tool %q; there are rowmill, floor, ingestr, pgcopydb, pgloader and dlt", wanted[0])
+		return nil, fmt.Errorf("unknown tool %q; there are rowmill, floor, ingestr, pgcopydb, pgloader, dlt and subscription", wanted[0])
 	}
 	return tools, nil
 }

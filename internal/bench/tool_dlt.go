@@ -18,7 +18,9 @@ func dltTool() *tool {
 		name: "dlt", role: rolePeer, program: "dlt",
 		versionArgs: []string{"-c", "import dlt, psycopg2, pyarrow, pymysql, sqlalchemy; print(dlt.__version__)"},
 		env:         []string{"RUNTIME__LOG_LEVEL=ERROR", "LOAD__DELETE_COMPLETED_JOBS=true", "DATA_WRITER__DISABLE_COMPRESSION=true"},
-		can:         func(c benchCase) bool { return c.action <= refresh && c.strategy != "history" && !c.engine.hasFiles() },
+		can: func(c benchCase) bool {
+			return c.action <= refresh && c.strategy != "history" && !c.engine.hasFiles() && !c.logged
+		},
 		command: func(j *job) ([]string, error) {
 			settings, err := json.Marshal(struct {
 				URLs, Tables, PrimaryKey []string

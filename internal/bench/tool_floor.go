@@ -12,7 +12,7 @@ func floorTool() *tool {
 	return &tool{
 		name: "floor", role: roleFloor, program: psql(),
 		can: func(c benchCase) bool {
-			return c.action == firstLoad || c.strategy == "replace" || c.action == deletesInDaemon
+			return c.action == firstLoad || c.strategy == "replace" && !c.logged || c.action == deletesInDaemon
 		},
 		command: func(j *job) ([]string, error) {
 			definitions, _ := j.shape.sql(postgres)

@@ -11,7 +11,11 @@ func ingestrTool() *tool {
 		name: "ingestr", role: rolePeer, program: "ingestr", command: ingestrCommand, isCurrent: "_scd_is_current",
 		// It keeps no cursor, and can be given only a time.
 		can: func(c benchCase) bool {
-			return c.engine != api && !c.engine.hasFiles() && (c.action == firstLoad || c.action == refresh && c.key != "id")
+			return c.engine != api && c.engine != csvFolder && (c.action == firstLoad || c.action == refresh && c.key != "id" || c.action == steady)
+		},
+		stream: func(j *job) []string {
+			args, _ := ingestrCommand(j)
+			return append(args, "--stream")
 		},
 	}
 }
@@ -26,7 +30,13 @@ func ingestrCommand(j *job) ([]string, error) {
 	case "history":
 		strategy = "scd2"
 	}
+	if j.logged {
+		strategy = "merge"
+	}
 	ingest := func(url, from, into string) []string {
+		if j.logged {
+			url = strings.Replace(url, "://", "+cdc://", 1)
+		}
 		args := []string{j.tool.program, "ingest", "--yes", "--progress", "log", "--no-load-timestamp", "--incremental-strategy", strategy,
 			"--source-uri", url, "--source-table", from, "--dest-uri", j.warehouse.URL, "--dest-table", "public." + into}
 		if strategy == "merge" || strategy == "scd2" {
@@ -44,6 +54,8 @@ func ingestrCommand(j *job) ([]string, error) {
 		}), nil
 	case j.parts > 0:
 		return eachPart(j.parts, func(i int) []string { return ingest(j.urls[0], partName(i), partName(i)) }), nil
+	case j.engine == csvFile:
+		return ingest("csv://"+j.source.fileAfter(0), "items", "items"), nil
 	case j.engine == postgres:
 		return ingest(j.urls[0], "public.items", "items"), nil
 	}

@@ -12,7 +12,7 @@ func rowmillTool(program string) *tool {
 			return j.rowmill("verify", "items"), nil
 		}
 		return j.rowmill("refresh", "--all"), j.write("bench.toml", rowmillConfig(j))
-	}}
+	}, stream: func(j *job) []string { return j.rowmill("run", "--listen", "127.0.0.1:0") }}
 }
 
 func (j *job) rowmill(args ...string) []string {
@@ -38,6 +38,9 @@ func rowmillConfig(j *job) string {
 		add("source = 'p0'\nfiles = '*.csv'\nprimary_key = 'id'\ninto = 'public.items'")
 	default:
 		add("source = 'p0'\ntable = 'items'\ninto = 'public.items'")
+	}
+	if j.logged {
+		add("follow = true")
 	}
 	if j.key != "" {
 		add("key = %q", j.key)
