@@ -26,6 +26,7 @@ func (c *cluster) settle() {
 		except select b.dataset, b.kind from rowmill.batches b left join rowmill.jobs j on j.id = b.job_id
 		where status = 'succeeded' and b.started_at > '%s' and j.next_job_id is null
 		  and case when b.dataset like 'windows.%%' then cursor_to::timestamptz > '%[1]s' else true end)`, still))
+	c.settleFollowed()
 	c.warehouse.Exec(`select rowmill.pause(name) from rowmill.datasets`)
 	await(c.t, c.warehouse, `select 1 where not exists (select from rowmill.jobs where state = 'running' or kind = 'deliver' and finished_at is null)
 		and not exists (select from rowmill.batches where status = 'running')`)
@@ -35,6 +36,8 @@ func (c *cluster) audit() {
 	c.auditTables()
 	c.auditBatches()
 	c.auditGroups()
+	c.auditFollowed()
+	c.stopFollowing()
 	c.auditLeftovers()
 	for _, m := range c.members {
 		must(c.t, m.Process.Signal(syscall.SIGTERM))
@@ -64,6 +67,13 @@ var models = map[string]string{
 	"select id, amount, note from SOURCE.windows":                       allEvents,
 	"select id, total from SOURCE.orders":                               "select id, total from orders",
 	"select id, order_id, amount from SOURCE.order_lines":               "select id, order_id, amount from order_lines",
+
+	"select id, balance from SOURCE.followed_copy":                                     allAccounts,
+	"select id, balance from SOURCE.followed_merged":                                   allAccounts,
+	"select id, balance from SOURCE.followed_versions where _rowmill_valid_to is null": allAccounts,
+	"select id, total from SOURCE.followed_orders":                                     "select id, total from orders",
+	"select id, order_id, amount from SOURCE.followed_lines":                           "select id, order_id, amount from order_lines",
+	"select page, likes from SOURCE.followed_visits":                                   "select page, likes from visits",
 }
 
 func (c *cluster) auditTables() {
@@ -86,8 +96,8 @@ func (c *cluster) auditTables() {
 }
 
 // compare counts each row, in any order.
-func (c *cluster) compare(what string, got, want []string) {
-	c.t.Helper()
+func (s *site) compare(what string, got, want []string) {
+	s.t.Helper()
 	surplus := map[string]int{}
 	for _, row := range got {
 		surplus[row]++
@@ -102,7 +112,7 @@ func (c *cluster) compare(what string, got, want []string) {
 		}
 	}
 	if slices.Sort(wrong); len(wrong) > 0 || len(want) == 0 {
-		c.t.Errorf("%s: %d rows for %d, and %d are wrong:\n%s", what, len(got), len(want), len(wrong), strings.Join(wrong[:min(len(wrong), 10)], "\n"))
+		s.t.Errorf("%s: %d rows for %d, and %d are wrong:\n%s", what, len(got), len(want), len(wrong), strings.Join(wrong[:min(len(wrong), 10)], "\n"))
 	}
 }
 
@@ -115,7 +125,7 @@ func (c *cluster) none(what, query string) {
 }
 
 func (c *cluster) auditBatches() {
-	for _, table := range c.warehouse.Rows(`select distinct target from rowmill.datasets`) {
+	for _, table := range c.warehouse.Rows(`select distinct target from rowmill.datasets where strategy <> 'history'`) {
 		batches := fmt.Sprintf(`(select * from rowmill.batches where target = '%s' and status = 'succeeded') b`, table)
 		c.none(table+": the rows are not those inserted less those deleted", fmt.Sprintf(
 			`select sum(rows_inserted - rows_deleted), (select count(*) from %s) from %s having sum(rows_inserted - rows_deleted) <> (select count(*) from %[1]s)`, table, batches))
@@ -126,12 +136,14 @@ func (c *cluster) auditBatches() {
 	c.none("batches that are neither done nor failed, or failed with changes", `select id, dataset, status, error from rowmill.batches
 		where status not in ('succeeded', 'failed', 'cancelled') or status <> 'succeeded' and rows_inserted + rows_updated + rows_deleted > 0`)
 	// A delete check that finds rows missing commits, and then loads them in a second batch. If that fails, the next attempt checks again.
-	c.none("jobs that committed twice", `select job_id, kind, array_agg(id) from rowmill.batches group by job_id, dataset, kind
+	c.none("jobs that committed twice", `select job_id, kind, array_agg(id) from rowmill.batches where kind <> 'follow' group by job_id, dataset, kind
 		having count(*) filter (where status = 'succeeded') > case kind when 'deletes' then 2 + count(*) filter (where status <> 'succeeded') else 1 end`)
 	c.none("jobs that do not match their batches", `select j.id, j.dataset, j.state, b.id from rowmill.jobs j
-		left join rowmill.batches b on b.job_id = j.id and b.status = 'succeeded' where j.kind <> 'deliver' and (j.state = 'completed') = (b.id is null)`)
+		left join rowmill.batches b on b.job_id = j.id and b.status = 'succeeded' where j.kind <> 'deliver' and j.dataset not like 'followed%'
+		and (j.state = 'completed') = (b.id is null)`)
 	c.none("batches that did not go on from the cursor of the one before", `select * from (
-		select id, dataset, cursor_from, lag(cursor_to) over (partition by dataset order by id) before from rowmill.batches where status = 'succeeded'
+		select id, dataset, cursor_from, lag(cursor_to) over (partition by dataset order by id) before from rowmill.batches
+		where status = 'succeeded' and dataset not like 'followed%'
 		) b where cursor_from is distinct from before`)
 	c.none("jobs that were given up, though every fault was a retryable one", `select last_error, count(*), min(dataset) from rowmill.jobs
 		where state in ('discarded', 'cancelled') and last_error is distinct from 'the process that worked the job died or lost its connection' group by 1`)

@@ -62,9 +62,7 @@ func newCluster(t *testing.T, seed uint64) *cluster {
 	receiver := httptest.NewServer(&c.endpoint)
 	t.Cleanup(receiver.Close)
 	c.env = append(c.env, "PG_URL="+c.shops[0].url, "MARIA_URL="+c.shops[1].url, "ENDPOINT="+receiver.URL, "OPENED="+opened.UTC().Format(time.RFC3339))
-	datasets, err := os.ReadFile("testdata/datasets.toml")
-	must(t, err)
-	c.write("conf.d/datasets.toml", string(datasets))
+	must(t, os.CopyFS(c.path("conf.d"), os.DirFS("testdata")))
 	c.write("settle_lag", "15s")
 	c.addBackfill()
 	c.addBackfill()
@@ -74,7 +72,8 @@ func newCluster(t *testing.T, seed uint64) *cluster {
 	c.warehouse.Exec(gateFunction + `;
 		create table archive (origin text, id bigint, amount int, note text);
 		create constraint trigger gate after update on rowmill.batch initially deferred
-			for each row when (old.status = 'running' and new.status = 'succeeded') execute function gate()`)
+			for each row when (old.status = 'running' and new.status = 'succeeded') execute function gate();
+		` + gateFollowedCommits)
 	for range 3 {
 		m := &member{}
 		m.proxy, m.url = c.warehouse.Proxy()

@@ -27,6 +27,8 @@ type blow struct {
 	*kind
 	shop   *shop
 	random *rand.Rand
+	// atLog aims it at the session that follows the shop's log, in place of a refresh.
+	atLog bool
 	victim
 }
 
@@ -69,8 +71,7 @@ var silences = []*kind{
 }
 
 func kill(c *cluster, b blow) {
-	must(c.t, b.member.Process.Kill())
-	b.member.exits(-1)
+	b.member.kill()
 	c.launch(b.member)
 }
 
@@ -100,7 +101,8 @@ func (c *cluster) outlast(b blow, begin silence) {
 	c.mend(&b.member.target, func() error {
 		err := poll(func() error {
 			left, err := c.warehouse.Query(c.t.Context(), fmt.Sprintf(`select id from rowmill.daemons where id = '%s'
-				union all select id::text from rowmill.jobs where state = 'running' and process = '%[1]s'`, b.process))
+				union all select id::text from rowmill.jobs where state = 'running' and process = '%[1]s'
+				union all select g.source from %s where a.application_name = '%[1]s'`, b.process, logSessions))
 			if err != nil || len(left) > 0 {
 				return fmt.Errorf("%s: no takeover of %q (error: %w)", b.name, left, err)
 			}
@@ -121,12 +123,6 @@ func storm(c *cluster, b blow) {
 		}
 		time.Sleep(b.upTo(4 * time.Millisecond))
 	}
-}
-
-// reload waits until the daemon has set up its signals, as a supervisor would.
-func (m *member) reload() {
-	m.prints("listening")
-	must(m.t, m.Process.Signal(syscall.SIGHUP))
 }
 
 func endSession(c *cluster, b blow) {

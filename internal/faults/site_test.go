@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/rowmill/rowmill/internal/testbinary"
@@ -106,6 +107,23 @@ func (p *process) ended() error {
 	default:
 		return fmt.Errorf("%q is still running", p.Args[1:])
 	}
+}
+
+func (p *process) kill() {
+	p.t.Helper()
+	must(p.t, p.Process.Kill())
+	p.exits(-1)
+}
+
+// reload waits until the daemon has set up its signals, as a supervisor would.
+func (p *process) reload() {
+	p.prints("listening")
+	must(p.t, p.Process.Signal(syscall.SIGHUP))
+}
+
+// isNamed reports whether a session's application_name is the process's.
+func (p *process) isNamed(application string) bool {
+	return strings.Contains(application, fmt.Sprintf(" %d ", p.Process.Pid))
 }
 
 // exits waits for the process to end with this status, and returns what it printed.
