@@ -41,6 +41,25 @@ groups:
           summary: "Batches of {{ $labels.dataset }} pile up undelivered"
           description: "The view rowmill.jobs holds the endpoint's last error."
 
+      - alert: RowmillFollowLagging
+        expr: max by (job, source) (rowmill_follow_lag_seconds) > 300
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The tables that follow {{ $labels.source }} are {{ $value | humanizeDuration }} behind it"
+          description: "The view rowmill.logs holds the last error in reading its log."
+
+      # Keep this limit well below the source's max_slot_wal_keep_size, past which every table must be compared.
+      - alert: RowmillFollowRetainsLog
+        expr: max by (job, source) (rowmill_follow_retained_bytes) > 5 * 1024 ^ 3
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.source }} keeps {{ $value | humanize1024 }}B of log for rowmill"
+          description: "If rowmill.logs shows little lag, look for a transaction that has long been open at the source."
+
       - alert: RowmillReloadFailed
         expr: rowmill_config_last_reload_successful == 0
         for: 5m

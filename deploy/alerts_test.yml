@@ -61,6 +61,40 @@ tests:
               description: '"rowmill status orders" says why, and what to do.'
       - {eval_time: 22m, alertname: RowmillDatasetUnhealthy}
 
+  - name: a log that stays behind is one alert for its source, and one that catches up soon is none
+    interval: 1m
+    input_series:
+      - {series: 'rowmill_follow_lag_seconds{job="rowmill", instance="a", source="shop"}', values: 0+60x15 0}
+      - {series: 'rowmill_follow_lag_seconds{job="rowmill", instance="b", source="shop"}', values: 0+60x15 0}
+      - {series: 'rowmill_follow_lag_seconds{job="rowmill", instance="a", source="bursty"}', values: 0x8 400x3 0x5}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: RowmillFollowLagging}
+      - eval_time: 12m
+        alertname: RowmillFollowLagging
+        exp_alerts:
+          - exp_labels: {job: rowmill, source: shop, severity: warning}
+            exp_annotations:
+              summary: The tables that follow shop are 12m 0s behind it
+              description: The view rowmill.logs holds the last error in reading its log.
+      - {eval_time: 16m, alertname: RowmillFollowLagging}
+
+  - name: a source that keeps 6 GiB of log is an alert, and one that keeps 4 GiB is not
+    interval: 1m
+    input_series:
+      - {series: 'rowmill_follow_retained_bytes{job="rowmill", instance="a", source="shop"}', values: 6442450944x20 1000}
+      - {series: 'rowmill_follow_retained_bytes{job="rowmill", instance="b", source="shop"}', values: 6442450944x20 1000}
+      - {series: 'rowmill_follow_retained_bytes{job="rowmill", instance="a", source="busy"}', values: 4294967296x21}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: RowmillFollowRetainsLog}
+      - eval_time: 18m
+        alertname: RowmillFollowRetainsLog
+        exp_alerts:
+          - exp_labels: {job: rowmill, source: shop, severity: warning}
+            exp_annotations:
+              summary: shop keeps 6GiB of log for rowmill
+              description: If rowmill.logs shows little lag, look for a transaction that has long been open at the source.
+      - {eval_time: 21m, alertname: RowmillFollowRetainsLog}
+
   - name: a bad reload and a lost warehouse name their daemon
     interval: 1m
     input_series:

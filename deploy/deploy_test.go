@@ -83,10 +83,11 @@ func get(url string) ([]byte, error) {
 	return body, err
 }
 
-// startDaemon runs the example config and one more file, which configure rewrites before it asks for a reload.
-func startDaemon(t *testing.T, db *testserver.Database, more string) (address string, configure func(more string)) {
+// startDaemon runs the example config and two more files. configure rewrites the second before it asks for a reload.
+func startDaemon(t *testing.T, db *testserver.Database, fixed, more string) (address string, configure func(more string)) {
 	dir, reload := t.TempDir(), make(chan os.Signal, 1)
 	must(t, os.CopyFS(dir, os.DirFS("conf.d")))
+	must(t, os.WriteFile(filepath.Join(dir, "fixed.toml"), []byte(fixed), 0o600))
 	write := func(text string) { must(t, os.WriteFile(filepath.Join(dir, "more.toml"), []byte(text), 0o600)) }
 	write(more)
 	target, err := warehouse.Parse(db.URL)
@@ -149,7 +150,13 @@ func TestPrometheusWatchesADaemon(t *testing.T) {
 		dataset.paused = {}
 	`, endpoint.URL)
 	db := testserver.Postgres(t)
-	address, configure := startDaemon(t, db, datasets+"dataset.removed = {}")
+	shop := testserver.Logical(t, testserver.EnginePostgres)
+	shop.Exec(`create table items (id int primary key)`)
+	followed := fmt.Sprintf(`
+		source.shop.url = %q
+		dataset.items = { source = "shop", table = "items", strategy = "replace", follow = true }
+	`, shop.URL)
+	address, configure := startDaemon(t, db, followed, datasets+"dataset.removed = {}")
 	p := startPrometheus(t, address)
 
 	eventually(t, func() error {
