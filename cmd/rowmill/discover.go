@@ -116,7 +116,11 @@ func (a *app) discoverTables(ctx context.Context, source drivers.Source, request
 	if err != nil {
 		return wrongCall{err}
 	}
-	if err := printProposals(a, request.Source, plan.Proposals, plan.TOML(), plan.Omissions); err != nil {
+	file := plan.TOML()
+	if !a.json && len(plan.Proposals) > 0 {
+		file = discover.FollowAdvice(ctx, source, request) + file
+	}
+	if err := printProposals(a, request.Source, plan.Proposals, file, plan.Omissions); err != nil {
 		return err
 	}
 	a.printRemarks(plan)
