@@ -88,15 +88,10 @@ func (a *app) address(ctx context.Context) (warehouse.Address, error) {
 	case "":
 		return warehouse.Address{}, wrongCallf("name the warehouse with --warehouse or ROWMILL_WAREHOUSE: a postgres:// URL, or %q", embedded)
 	case embedded:
-		server, err := localpg.Start(ctx, localpg.Options{Dir: filepath.Join(a.dataDir, "postgres"), Download: true})
+		server, err := a.startEmbedded(ctx)
 		if err != nil {
-			return warehouse.Address{}, fmt.Errorf("embedded warehouse: %w", err)
+			return warehouse.Address{}, err
 		}
-		a.closers = append(a.closers, func() {
-			if err := server.Stop(); err != nil {
-				a.explain(a.errs, fmt.Errorf("embedded warehouse: %w", err))
-			}
-		})
 		a.warehouseURL = server.URL()
 	}
 	address, err := warehouse.Parse(a.warehouseURL)
@@ -105,6 +100,20 @@ func (a *app) address(ctx context.Context) (warehouse.Address, error) {
 	}
 	a.secrets.SetPassword(address.Password())
 	return address, nil
+}
+
+// startEmbedded starts the embedded Postgres or attaches to it, until the command ends.
+func (a *app) startEmbedded(ctx context.Context) (*localpg.Server, error) {
+	server, err := localpg.Start(ctx, localpg.Options{Dir: filepath.Join(a.dataDir, "postgres"), Download: true})
+	if err != nil {
+		return nil, fmt.Errorf("embedded warehouse: %w", err)
+	}
+	a.closers = append(a.closers, func() {
+		if err := server.Stop(); err != nil {
+			a.explain(a.errs, fmt.Errorf("embedded warehouse: %w", err))
+		}
+	})
+	return server, nil
 }
 
 // connect opens the pool, once, and leaves the schema as it is.

@@ -24,6 +24,7 @@ rowmill is copying a small shop, which keeps changing, into a private Postgres. 
   Warehouse    psql '%[2]s'
                  select * from rowmill.datasets;
                  select * from shop.orders order by updated_at desc limit 5;
+                 select * from courier.parcels order by id;  -- follows its source's log
   Config       %[3]s  (edit it; changes are picked up)
   Commands     export ROWMILL_WAREHOUSE=embedded ROWMILL_DATA_DIR='%[4]s' ROWMILL_CONF='%[3]s'
                  rowmill status
@@ -35,8 +36,9 @@ func (a *app) demoCommand() *cobra.Command {
 		Use:   "demo",
 		Short: "Try rowmill on a sample shop and a private warehouse",
 		Long: `Run the daemon on the example config, with a dataset for each strategy, a sample SQLite shop
-that keeps changing, and an embedded warehouse. Everything is kept in the folder "demo" under
---data-dir; delete that to start afresh. --conf and --warehouse are not used.`,
+that keeps changing, a sample Postgres database whose log is followed, and an embedded warehouse.
+Everything is kept in the folder "demo" under --data-dir; delete that to start afresh.
+--conf and --warehouse are not used.`,
 		Example: `  rowmill demo
   rowmill demo --listen 127.0.0.1:8080 --data-dir /tmp/rowmill`,
 		Args: arguments(),
@@ -59,6 +61,16 @@ that keeps changing, and an embedded warehouse. Everything is kept in the folder
 			return err
 		}
 		defer sample.Close()
+		server, err := a.startEmbedded(cmd.Context())
+		if err != nil {
+			return err
+		}
+		a.warehouseURL = server.URL()
+		courier, err := shop.OpenCourier(cmd.Context(), server, a.conf)
+		if err != nil {
+			return err
+		}
+		defer courier.Close()
 		options, err := a.daemonOptions(cmd.Context(), flags)
 		if err != nil {
 			return err
@@ -70,6 +82,7 @@ that keeps changing, and an embedded warehouse. Everything is kept in the folder
 		defer trading.Wait()
 		defer stop()
 		trading.Go(func() { sample.Trade(ctx, a.log) })
+		trading.Go(func() { courier.Trade(ctx, a.log) })
 		return daemon.Run(ctx, options)
 	}
 	return cmd

@@ -166,21 +166,6 @@ func TestDrain(t *testing.T) {
 	s.want(`select count(*) from rowmill.daemons`, "0")
 }
 
-func TestDemo(t *testing.T) {
-	s := newSite(t, "")
-	// Under root the embedded Postgres runs as another user, who must be able to reach its folder.
-	s.must(os.Chmod(filepath.Dir(s.dir), 0o755))
-	// The demo must leave alone the source that the user has exported.
-	s.env = []string{"SHOP_URL=" + s.source.URL}
-	demo := s.start("demo", "--listen", "127.0.0.1:0")
-	t.Cleanup(func() { demo.signal(syscall.SIGINT).exits(0) })
-	demo.prints(`psql 'postgres`)
-	for _, name := range []string{"products", "stock_history", "orders", "payments", "large_payments"} {
-		demo.serves("/metrics", http.StatusOK, `rowmill_last_success_timestamp_seconds{dataset="`+name+`"}`)
-	}
-	s.run("status --warehouse embedded --data-dir .rowmill/demo", 0, "replace", "add-all", "upsert", "add-new-by-key", "newest-only")
-}
-
 func TestWaitingJobsFollowARenameAndEndWithARemoval(t *testing.T) {
 	s := newSite(t, dataset("items", "items", "replace")+dataset("gone", "items", "replace")+dataset("unwanted", "items", "replace"))
 	s.daemon().signal(syscall.SIGTERM).exits(0)

@@ -1,4 +1,4 @@
-// Package shop is the demo's source: a small SQLite shop in which orders keep coming in.
+// Package shop has the demo's sources: a small SQLite shop in which orders keep coming in, and its courier, which is in Postgres.
 package shop
 
 import (
@@ -21,19 +21,31 @@ var (
 )
 
 // Shop is an open database.
-type Shop struct{ *sql.DB }
+type Shop struct {
+	*sql.DB
+	// trade is the script for one second of its business.
+	trade string
+}
 
 // Open creates and stocks the shop at an absolute path, unless it is there already.
 func Open(ctx context.Context, path string) (Shop, error) {
 	address := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(5000)&_pragma=journal_mode(wal)&_txlock=immediate"}
-	db, err := sql.Open("sqlite", address.String())
+	shop, err := open(ctx, "sqlite", address.String(), openScript, tradeScript)
+	if err != nil {
+		return Shop{}, fmt.Errorf("sample shop %s: %w", path, err)
+	}
+	return shop, nil
+}
+
+func open(ctx context.Context, driver, address, setUp, trade string) (Shop, error) {
+	db, err := sql.Open(driver, address)
 	if err != nil {
 		return Shop{}, err
 	}
-	shop := Shop{db}
-	if err := shop.run(ctx, openScript); err != nil {
+	shop := Shop{db, trade}
+	if err := shop.run(ctx, setUp); err != nil {
 		db.Close()
-		return Shop{}, fmt.Errorf("sample shop %s: %w", path, err)
+		return Shop{}, err
 	}
 	return shop, nil
 }
@@ -46,7 +58,7 @@ func (s Shop) Trade(ctx context.Context, log *slog.Logger) {
 			return
 		case <-time.After(time.Second):
 		}
-		if err := s.run(ctx, tradeScript); err != nil && ctx.Err() == nil {
+		if err := s.run(ctx, s.trade); err != nil && ctx.Err() == nil {
 			log.Warn("the sample shop could not trade", "error", err)
 		}
 	}
