@@ -35,6 +35,8 @@ type table struct {
 	// firstName is what it was created as.
 	firstName  string
 	primaryKey []string
+	// logsWholeRows says that the log names a changed row by all its columns, and not by its primary key.
+	logsWholeRows bool
 	// derived are whole numbers that follow from the id, so that a row is the same row by any primary key.
 	derived []string
 	// columns are those that migrations add, drop, rename and retype.
@@ -69,7 +71,7 @@ const rowsAtFirst = 40
 func newApp(d dialect, db *testserver.Database, random *rand.Rand) *app {
 	a := &app{dialect: d, db: db, random: random, now: time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC), labels: []string{"open", "paid", "sent"}}
 	a.customers, a.orders, a.log, a.notes = newTable("customers"), newTable("orders"), newTable("log"), newTable("notes")
-	a.notes.primaryKey = nil
+	a.notes.primaryKey, a.notes.logsWholeRows = nil, true
 	a.extras = []*table{newTable("coupons")}
 	a.createAll()
 	for range 4 {
@@ -149,6 +151,9 @@ func (a *app) create(t *table) {
 	}
 	if t.primaryKey != nil {
 		a.exec("alter table %s add constraint %s primary key (%s)", t.name, t.constraint(), strings.Join(t.primaryKey, ", "))
+	}
+	if t.logsWholeRows {
+		a.exec(a.logWholeRows, t.name)
 	}
 }
 

@@ -12,6 +12,8 @@ type mirror struct {
 	tables func(*app) []*table
 	// hasCursor says that a refresh does not read everything, so the dataset may stop when its cursor is in doubt.
 	hasCursor bool
+	// follows says that the changes come from the source's log, and not on a schedule.
+	follows bool
 	// check returns an error unless a table is what the strategy promises.
 	check func(*world, dataset) error
 }
@@ -36,6 +38,11 @@ var mirrors = []mirror{
 		strategy  = "add-new-by-key"
 		key       = "id"
 		reconcile = "@yearly"`},
+	{name: "followed", follows: true, check: equalWhere("true"), settings: `strategy = "replace"`},
+	{name: "followed_marked", tables: justOrders, follows: true, check: equalWhere("_rowmill_deleted_at is null"), settings: `
+		strategy = "upsert"
+		deletes  = { mode = "mark" }`},
+	{name: "followed_history", tables: justOrders, follows: true, check: keepsVersions, settings: `strategy = "history"`},
 }
 
 func customersAndOrders(a *app) []*table { return []*table{a.customers, a.orders} }
@@ -74,8 +81,13 @@ func datasetsOf(a *app) (all []dataset) {
 // The added settings are those that the operator gave a dataset, by its warehouse table.
 func configOf(a *app, added map[string]string) string {
 	var conf strings.Builder
-	conf.WriteString("[source.shop]\nurl = \"${SHOP_URL}\"\n[defaults]\nsource = \"shop\"\nschedule = \"@yearly\"\n")
+	conf.WriteString("[source.shop]\nurl = \"${SHOP_URL}\"\n[defaults]\nsource = \"shop\"\n")
 	for _, m := range mirrors {
+		if m.follows {
+			m.settings += "\nfollow = true"
+		} else {
+			m.settings += "\nschedule = \"@yearly\""
+		}
 		if m.tables == nil {
 			fmt.Fprintf(&conf, "[dataset.%s]\ntables = [%q]\ninto = \"%[1]s.{table}\"\n%[3]s\n", m.name, a.allTables, m.settings)
 			continue

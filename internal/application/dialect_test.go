@@ -22,15 +22,22 @@ type dialect struct {
 	retype string
 	// replacePrimaryKey takes the table, the name of its constraint and the new columns.
 	replacePrimaryKey string
+	// logWholeRows takes a table that has no primary key, and lets it be followed.
+	logWholeRows string
 }
 
 var postgres = dialect{
-	name: "Postgres", database: testserver.Postgres, allTables: "public.*", schema: "current_schema()", timestamp: "timestamp",
+	name: "Postgres", database: logicalPostgres, allTables: "public.*", schema: "current_schema()", timestamp: "timestamp",
 	createEnum:        `drop type if exists status; create type status as enum (%s)`,
 	enumType:          `status /* %s */`,
 	renameLabel:       `alter type status rename value '%[2]s' to '%[3]s'`,
 	retype:            `alter table %[1]s alter %[2]s drop default, alter %[2]s type %[3]s using %[2]s::%[3]s`,
 	replacePrimaryKey: `alter table %[1]s drop constraint %[2]s, add constraint %[2]s primary key (%[3]s)`,
+	logWholeRows:      `alter table %s replica identity full`,
+}
+
+func logicalPostgres(t testing.TB) *testserver.Database {
+	return testserver.Logical(t, testserver.EnginePostgres)
 }
 
 var mariaDB = dialect{
@@ -42,4 +49,5 @@ var mariaDB = dialect{
 		alter table %[1]s modify status enum(%[5]s)`,
 	retype:            `alter table %[1]s modify %[2]s %[3]s`,
 	replacePrimaryKey: `alter table %[1]s drop primary key, add primary key (%[3]s)`,
+	logWholeRows:      `do 0 /* %s */`,
 }

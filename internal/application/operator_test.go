@@ -26,6 +26,13 @@ var remedies = []remedy{
 		w.rowmill.reconfigure(configOf(w.app, w.addedSettings))
 		return ""
 	}},
+	{"replica identity full", regexp.MustCompile(`alter table public\.(\w+) replica identity full;`), func(w *world, _ status, match []string) string {
+		w.migrate("%s", match[0])
+		for _, t := range w.app.tables() {
+			t.logsWholeRows = t.logsWholeRows || t.name == match[1]
+		}
+		return ""
+	}},
 	{"name the new table", regexp.MustCompile(`(relation|Table) \S+ does(n't| not) exist`), func(w *world, _ status, _ []string) string {
 		w.rowmill.reconfigure(configOf(w.app, w.addedSettings))
 		return ""
