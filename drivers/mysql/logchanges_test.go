@@ -162,6 +162,19 @@ func TestLargeTransactionComesInSmallChunks(t *testing.T) {
 	})
 }
 
+func TestCompressedTransactionOfSeveralPackets(t *testing.T) {
+	t.Parallel()
+	db := testserver.MySQL(t)
+	db.Exec(`create table t (id int primary key); create table noise (bytes blob); create table numbers (n int);
+		insert into numbers with recursive c (n) as (select 1 union all select n + 1 from c where n < 135) select n from c`)
+	f := follow(t, db, "t")
+	// The noise is 18 MB that do not compress.
+	f.expect("set binlog_transaction_compression = on; begin; insert into t values (1);"+
+		"insert into noise select random_bytes(1024) from numbers a, numbers b; insert into t values (2); commit", "I t 1", "I t 2")
+	f.restart()
+	f.expect("insert into t values (3)", "I t 3")
+}
+
 func TestLogOfChangedDefinitions(t *testing.T) {
 	onEach(t, func(t *testing.T, db *testserver.Database) {
 		db.Exec("create table t (id int primary key, e enum('a', 'b')) partition by range (id) (partition low values less than (10), partition high values less than (20));" +

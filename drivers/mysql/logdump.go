@@ -33,6 +33,8 @@ func replicaNamed(name string) replica {
 type dump struct {
 	conn    *logConn
 	unwatch func() bool
+	// continues says that another piece follows the last, if only an empty one.
+	continues bool
 }
 
 // startDump takes the connection over. The context governs it until the dump is closed.
@@ -51,7 +53,7 @@ func (c *logConn) startDump(ctx context.Context, from binlog.Coordinates, as rep
 	command := little.AppendUint32(little.AppendUint16(little.AppendUint32([]byte{comBinlogDump}, uint32(from.Offset)), flags), as.id)
 	socket := newWatchedSocket(c.socket, silence)
 	c.socket = socket
-	d := &dump{c, context.AfterFunc(ctx, func() { _ = socket.Close() })}
+	d := &dump{conn: c, unwatch: context.AfterFunc(ctx, func() { _ = socket.Close() })}
 	err := c.exec(ctx, settings)
 	if err == nil {
 		err = c.send(append(command, from.File...))
@@ -64,7 +66,11 @@ func (c *logConn) startDump(ctx context.Context, from binlog.Coordinates, as rep
 }
 
 func (d *dump) Receive() ([]byte, error) {
-	packet, err := d.conn.receive()
+	if _, err := d.More(); err != nil {
+		return nil, err
+	}
+	packet, err := d.conn.reply(d.conn.piece())
+	d.continues = len(packet) == maxPayload
 	switch {
 	case err == nil && packet[0] == replyOK:
 		return packet[1:], nil
@@ -79,7 +85,16 @@ func (d *dump) Receive() ([]byte, error) {
 	return nil, err
 }
 
-func (d *dump) Ready() bool { return d.conn.hasPacket() }
+func (d *dump) More() ([]byte, error) {
+	if !d.continues {
+		return nil, nil
+	}
+	piece, err := d.conn.piece()
+	d.continues = len(piece) == maxPayload
+	return piece, err
+}
+
+func (d *dump) Ready() bool { return !d.continues && d.conn.hasPacket() }
 
 // Close only hangs up, since the server reads nothing while it sends its log.
 func (d *dump) Close() error {

@@ -102,6 +102,11 @@ func (w *wire) receive() ([]byte, error) {
 		}
 		w.joined = packet
 	}
+	return w.reply(packet, err)
+}
+
+// reply passes on a packet or its first piece, unless it is empty or an error.
+func (w *wire) reply(packet []byte, err error) ([]byte, error) {
 	switch {
 	case err != nil:
 		return nil, err

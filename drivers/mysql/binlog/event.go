@@ -59,7 +59,8 @@ type payload struct {
 	buffer []byte
 }
 
-func (p *payload) open(e event) (err error) {
+// open starts on an event. If that is only the first piece, the others come from rest.
+func (p *payload) open(e event, rest *remainder) (err error) {
 	const endOfHeader, compressionField, zstandard = 0, 2, 0
 	f := codec.Fields{Rest: e.body()}
 	compressed := false
@@ -71,6 +72,9 @@ func (p *payload) open(e event) (err error) {
 		return errMalformed
 	}
 	p.events = bytes.NewReader(f.Rest)
+	if rest != nil {
+		p.events = io.MultiReader(p.events, rest)
+	}
 	if !compressed {
 		return nil
 	}

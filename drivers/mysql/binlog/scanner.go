@@ -69,7 +69,7 @@ func (s *scanner) ready() bool { return s.payload.events != nil || s.dump.Ready(
 func (s *scanner) scan() (_ step, ended bool, err error) {
 	var e event
 	if s.payload.events != nil {
-		e, err = s.payload.next()
+		e, err = s.nextInPayload()
 	} else {
 		e, err = s.next()
 	}
@@ -89,7 +89,24 @@ func (s *scanner) scan() (_ step, ended bool, err error) {
 		s.steps++
 	}
 	s.inside = s.ending == unfinished
-	return found, !s.inside, nil
+	if !s.inside && s.payload.events != nil {
+		// The payload ends with its transaction, which counts only once the checksum has been seen.
+		if e, err = s.nextInPayload(); e != nil {
+			err = errMalformed
+		}
+	}
+	return found, !s.inside, err
+}
+
+func (s *scanner) nextInPayload() (event, error) {
+	e, err := s.payload.next()
+	switch {
+	case s.remainder != nil && s.remainder.err != nil:
+		return nil, s.remainder.err
+	case e == nil && err == nil:
+		return nil, s.endLong()
+	}
+	return e, err
 }
 
 // nextOutline passes over a transaction.
@@ -145,7 +162,7 @@ func (s *scanner) interpret(e event) (step, error) {
 	case eventGTID, eventAnonymousGTID:
 		s.time = commitTime(e)
 	case eventPayload:
-		return step{}, s.payload.open(e)
+		return step{}, s.payload.open(e, s.remainder)
 	case eventXAPrepare:
 		s.ending = prepared
 		if isOnePhase := len(e.body()) > 0 && e.body()[0] != 0; isOnePhase {

@@ -9,8 +9,10 @@ import (
 
 // Dump is a connection over which the server sends its log.
 type Dump interface {
-	// Receive returns the next event, which is valid until the next call. It returns a LostError if the server no longer has it.
+	// Receive returns the next event, or the first piece of a long one. It returns a LostError if the server no longer has it.
 	Receive() ([]byte, error)
+	// More returns a further piece, or nothing if there is none. A piece is valid until the next is asked for.
+	More() ([]byte, error)
 	// Ready reports whether the next event has arrived.
 	Ready() bool
 	Close() error
@@ -36,6 +38,8 @@ type stream struct {
 	finished, crashed bool
 	// rotated is the file that the next event starts, if it starts one.
 	rotated string
+	// remainder is set while a long event is being read in pieces.
+	remainder *remainder
 }
 
 // openStream starts at an event.
@@ -50,7 +54,7 @@ func openStream(dial Dial, from Coordinates) (*stream, error) {
 		return nil, err
 	}
 	for err == nil && (s.origin == "" || s.at.Offset < from.Offset) {
-		_, err = s.next()
+		err = s.skip()
 	}
 	if err != nil {
 		_ = s.dump.Close()
@@ -66,7 +70,7 @@ func resume(dial Dial, from Bookmark) (*stream, error) {
 		return nil, err
 	}
 	for err == nil && s.origin == from.Origin && s.at.Offset < from.Offset {
-		_, err = s.next()
+		err = s.skip()
 	}
 	isAnother := s.origin != from.Origin || s.at != from.Coordinates || from.Last.Size > 0 && s.last != from.Last
 	if err == nil && isAnother || errors.Is(err, errMalformed) || errors.Is(err, ErrEnd) {
@@ -105,6 +109,14 @@ func BookmarkAt(dial Dial, at Coordinates) (Bookmark, error) {
 	return Bookmark{Coordinates: at, Origin: s.origin}, s.dump.Close()
 }
 
+// skip passes over an event.
+func (s *stream) skip() error {
+	if _, err := s.next(); err != nil {
+		return err
+	}
+	return s.endLong()
+}
+
 // next returns an event that is valid until the next call. It is nil for one that only concerns the stream.
 func (s *stream) next() (event, error) {
 	packet, err := s.dump.Receive()
@@ -112,8 +124,17 @@ func (s *stream) next() (event, error) {
 		return nil, err
 	}
 	e := event(packet)
-	if len(e) < headerSize || int(e.size()) != len(e) {
+	switch {
+	case len(e) < headerSize || int(e.size()) < len(e):
 		return nil, errMalformed
+	case e.kind() == eventPayload && int(e.size()) > len(e)+checksumSize:
+		s.beginLong(e)
+		return e, nil
+	case int(e.size()) > len(e):
+		if e, err = s.join(e); err != nil {
+			return nil, err
+		}
+		packet = e
 	}
 	switch {
 	case e.kind() == eventFormat:
@@ -132,7 +153,7 @@ func (s *stream) next() (event, error) {
 	}
 	checksum := crc32.ChecksumIEEE(e)
 	if s.checksums && checksum != little.Uint32(packet[len(e):]) {
-		return nil, fmt.Errorf("%w: its checksum is wrong", errMalformed)
+		return nil, errChecksum
 	}
 	isArtificial := e.flags()&flagArtificial != 0
 	switch {
