@@ -135,9 +135,10 @@ func (c *cluster) auditBatches() {
 	}
 	c.none("batches that are neither done nor failed, or failed with changes", `select id, dataset, status, error from rowmill.batches
 		where status not in ('succeeded', 'failed', 'cancelled') or status <> 'succeeded' and rows_inserted + rows_updated + rows_deleted > 0`)
-	// A delete check that finds rows missing commits, and then loads them in a second batch. If that fails, the next attempt checks again.
-	c.none("jobs that committed twice", `select job_id, kind, array_agg(id) from rowmill.batches where kind <> 'follow' group by job_id, dataset, kind
-		having count(*) filter (where status = 'succeeded') > case kind when 'deletes' then 2 + count(*) filter (where status <> 'succeeded') else 1 end`)
+	// A delete check that finds rows missing commits, and then loads them in a second batch. If that fails, or the attempt ends before it is recorded, the next attempt checks again.
+	c.none("jobs that committed twice", `select job_id, kind, array_agg(id) from rowmill.batches b where kind <> 'follow' group by job_id, dataset, kind
+		having count(*) filter (where status = 'succeeded') > case kind when 'deletes'
+			then greatest(2 + count(*) filter (where status <> 'succeeded'), 1 + (select max(attempt) from rowmill.jobs where id = b.job_id)) else 1 end`)
 	c.none("jobs that do not match their batches", `select j.id, j.dataset, j.state, b.id from rowmill.jobs j
 		left join rowmill.batches b on b.job_id = j.id and b.status = 'succeeded' where j.kind <> 'deliver' and j.dataset not like 'followed%'
 		and (j.state = 'completed') = (b.id is null)`)

@@ -20,7 +20,7 @@ const (
 	// A long silence begins once in silenceEvery faults. For the next silenceSpan, the warehouse stays up.
 	silenceEvery, silenceSpan = 300, 100
 	backfillEvery             = 150
-	// One fault in logEvery is aimed at the session that follows a log.
+	// One fault in logEvery is aimed at the session that follows a log. So is one long silence in as many, beginning with the first.
 	logEvery = 3
 )
 
@@ -42,7 +42,7 @@ func TestSeededFaults(t *testing.T) {
 			c.mending.Wait()
 		}
 		b := blow{kind: k, shop: c.shops[random.IntN(len(c.shops))], random: rand.New(rand.NewPCG(random.Uint64(), 0))}
-		b.atLog = i%logEvery == logEvery-1
+		b.atLog = (i+i/silenceEvery)%logEvery == 0
 		dealt = append(dealt, c.deal(b))
 	}
 	c.mending.Wait()
