@@ -69,6 +69,9 @@ func (c *commit) make(ctx context.Context, hasBacklog bool) (err error) {
 		}
 	}
 	c.stored, c.storedAt = c.read, time.Now()
+	if c.inspection != nil {
+		c.answered = c.inspection.answers
+	}
 	c.intake.reader.Acknowledge(c.stored.Position)
 	c.report(completed)
 	return nil

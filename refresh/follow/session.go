@@ -44,7 +44,7 @@ type session struct {
 	storedAt     time.Time
 	// pending are the oldest and the newest inspection that the log has yet to be read up to.
 	pending []inspection
-	// asked is the latest time that someone waits for, and answered that of the last inspection that was acted on.
+	// asked is the latest time that someone waits for, and answered that of the last inspection that was stored, where they can see it.
 	asked, answered time.Time
 	// retryAt has, for a dataset whose rows were locked, when its backlog is tried again.
 	retryAt map[string]time.Time
@@ -226,9 +226,6 @@ func (s *session) step(ctx context.Context, w *window) (isBusy bool, err error) 
 	}
 	if err := c.make(ctx, hasBacklog); err != nil {
 		return false, err
-	}
-	if c.inspection != nil {
-		s.answered = c.inspection.answers
 	}
 	if c.roster != s.roster {
 		s.roster, s.pending = c.roster, nil
