@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/rowmill/rowmill/drivers"
@@ -13,9 +14,15 @@ import (
 
 // logReader turns pgoutput's messages into changes. "Logical Replication Message Formats" in Postgres's manual describes them.
 type logReader struct {
-	ctx    context.Context
-	log    *openLog
-	stream *replicationStream
+	ctx context.Context
+	log *openLog
+	// peek is read first, if it is set. stream is nil until then.
+	peek *peek
+	// peeked is a position within the last transaction that the peek had changes of, or 0.
+	peeked drivers.LogPosition
+	stream atomic.Pointer[replicationStream]
+	// acknowledged is the position up to which the server may let go of the log.
+	acknowledged atomic.Uint64
 	// control computes values, and looks up partitions.
 	control control
 	tables  []*logTable
@@ -26,6 +33,8 @@ type logReader struct {
 	position      drivers.LogPosition
 	transaction   drivers.Commit
 	inTransaction bool
+	// isRepeat says that the transaction was read before. A peek begins where the slot was last acknowledged.
+	isRepeat bool
 	// before and after are the fields of the row that is being decoded.
 	before, after []field
 }
@@ -37,7 +46,7 @@ func (l *openLog) Read(ctx context.Context, from drivers.Checkpoint, tables []dr
 	}
 	r := &logReader{ctx: ctx, log: l, control: c, bindings: map[uint32][]binding{}, position: from.Position}
 	if err := r.start(tables); err != nil {
-		_ = c.Close()
+		_ = r.Close()
 		return nil, l.source.Fault(ctx, err)
 	}
 	return r, nil
@@ -54,24 +63,59 @@ func (r *logReader) start(tables []drivers.LogTable) (err error) {
 	if err := errors.Join(r.control.exec(r.ctx, computeSettings), r.control.freeSlot(r.ctx, r.log.slot)); err != nil {
 		return err
 	}
-	if r.stream, err = r.log.startStream(r.ctx, r.position, r.control.logEncoding()); err != nil {
+	r.acknowledged.Store(uint64(r.position))
+	span, err := r.log.spanOf(r.ctx, r.control, r.position)
+	if err != nil {
 		return err
 	}
-	// Postgres would pass over all that lies before the slot's own position, without a word. Now that the slot is held, that cannot move.
+	if r.peek, err = r.log.startPeek(r.ctx, r.position, span); err != nil {
+		return err
+	}
+	if r.peek == nil {
+		return r.startStream()
+	}
+	return r.checkSlot()
+}
+
+func (r *logReader) startStream() error {
+	stream, err := r.log.startStream(r.ctx, r.position, &r.acknowledged, r.control.logEncoding())
+	if err != nil {
+		return err
+	}
+	r.stream.Store(stream)
+	return r.checkSlot()
+}
+
+// checkSlot follows the start of any reading. Postgres passes over all that lies before the slot's own position, without a word.
+func (r *logReader) checkSlot() error {
 	facts, err := r.control.serverFacts(r.ctx, r.log.slot, r.log.publicationOf(r.log.slot))
 	if lost := facts.whyLost(r.log.checkpoint(r.position)); err == nil && lost != "" {
-		err = drivers.Retryable(errors.New(lost))
-	}
-	if err != nil {
-		r.stream.close()
+		return drivers.Retryable(errors.New(lost))
 	}
 	return err
 }
 
-func (r *logReader) Acknowledge(position drivers.LogPosition) { r.stream.acknowledge(position) }
+func (r *logReader) Acknowledge(position drivers.LogPosition) {
+	r.acknowledged.Store(uint64(position))
+	if stream := r.stream.Load(); stream != nil {
+		stream.sendStatusSoon()
+	}
+}
 
 func (r *logReader) Close() error {
-	r.stream.close()
+	if r.peek != nil {
+		r.peek.close()
+	}
+	stream := r.stream.Load()
+	if stream == nil && r.peeked != 0 {
+		// Only a stream can pass an acknowledgement on at once.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.ctx), 5*partingPatience)
+		defer cancel()
+		stream, _ = r.log.startStream(ctx, r.position, &r.acknowledged, "UTF8")
+	}
+	if stream != nil {
+		stream.close()
+	}
 	return r.control.Close()
 }
 
@@ -81,15 +125,14 @@ func (r *logReader) Next(chunk *drivers.LogChunk) error {
 
 func (r *logReader) next(chunk *drivers.LogChunk) error {
 	for !r.isReady(chunk) {
-		data, err := r.stream.receive('d')
-		if err != nil {
-			return err
-		}
-		if err := r.take(chunk, data); err != nil {
+		if err := r.advance(chunk); err != nil {
 			return err
 		}
 	}
 	chunk.Checkpoint = r.log.checkpoint(r.position)
+	if r.peek != nil {
+		chunk.Behind += time.Since(r.peek.beganHere)
+	}
 	for _, table := range r.tables {
 		if err := table.finish(r.ctx, r.control, chunk, r.transaction.ID); err != nil {
 			return err
@@ -102,17 +145,40 @@ func (r *logReader) isReady(chunk *drivers.LogChunk) bool {
 	if r.inTransaction {
 		return chunk.Overfull()
 	}
-	return len(chunk.Commits) > 0 && (chunk.Full() || !r.stream.hasMore())
+	stream := r.stream.Load()
+	hasMore := r.peek != nil || stream != nil && stream.hasMore()
+	return len(chunk.Commits) > 0 && (chunk.Full() || !hasMore)
+}
+
+// advance adds the next message to the chunk.
+func (r *logReader) advance(chunk *drivers.LogChunk) error {
+	if r.peek != nil {
+		return r.advancePeek(chunk)
+	}
+	stream := r.stream.Load()
+	if stream == nil {
+		return r.followPeek()
+	}
+	data, err := stream.receive('d')
+	if err != nil {
+		return err
+	}
+	return r.take(chunk, data)
+}
+
+// reach notes that every transaction up to a position has been sent.
+func (r *logReader) reach(chunk *drivers.LogChunk, position drivers.LogPosition) {
+	if position > r.position && !r.inTransaction {
+		r.position = position
+		chunk.Commit(drivers.Commit{Position: position})
+	}
 }
 
 // take adds a message of the replication protocol to the chunk.
 func (r *logReader) take(chunk *drivers.LogChunk, data message) error {
 	switch data.byte() {
 	case 'k':
-		if end := drivers.LogPosition(data.uint64()); end > r.position && !r.inTransaction {
-			r.position = end
-			chunk.Commit(drivers.Commit{Position: end})
-		}
+		r.reach(chunk, drivers.LogPosition(data.uint64()))
 		return nil
 	case 'w':
 		data.skip(16)
@@ -125,10 +191,14 @@ func (r *logReader) take(chunk *drivers.LogChunk, data message) error {
 
 // takeOutput adds a message of pgoutput, which was sent at a time.
 func (r *logReader) takeOutput(chunk *drivers.LogChunk, sent time.Time, data message) error {
-	switch kind := data.byte(); kind {
+	kind := data.byte()
+	if r.isRepeat && kind != 'B' && kind != 'R' {
+		return nil
+	}
+	switch kind {
 	case 'B':
-		data.skip(8)
-		r.inTransaction, r.transaction.Time = true, data.time()
+		r.isRepeat = drivers.LogPosition(data.uint64()) < r.position
+		r.inTransaction, r.transaction.Time = !r.isRepeat, data.time()
 		// The log has only the low half of the ID.
 		recent := r.log.nextID.Load()
 		r.transaction.ID = recent + uint64(int32(data.uint32()-uint32(recent)))

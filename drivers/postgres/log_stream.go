@@ -39,7 +39,7 @@ type replicationStream struct {
 	// foundLittle says that the last read of the connection did not come near filling the buffer.
 	foundLittle bool
 	// acknowledged is the position up to which the server may let go of the log.
-	acknowledged atomic.Uint64
+	acknowledged *atomic.Uint64
 	// silentFor counts the statuses that were sent while a read waits. It is negative while none does.
 	silentFor atomic.Int64
 	// wake asks for a status now. closing ends the goroutine that sends them, which then closes closed.
@@ -47,7 +47,7 @@ type replicationStream struct {
 	stopWatching          func() bool
 }
 
-func (l *openLog) startStream(ctx context.Context, from drivers.LogPosition, encoding string) (*replicationStream, error) {
+func (l *openLog) startStream(ctx context.Context, from drivers.LogPosition, acknowledged *atomic.Uint64, encoding string) (*replicationStream, error) {
 	config := l.address.Balance(l.config.Copy())
 	config.RuntimeParams["replication"] = "database"
 	pg, err := pgconn.ConnectConfig(ctx, config)
@@ -63,9 +63,8 @@ func (l *openLog) startStream(ctx context.Context, from drivers.LogPosition, enc
 	if err != nil {
 		return nil, err
 	}
-	s := &replicationStream{conn: hijacked.Conn, wake: make(chan struct{}, 1), closing: make(chan struct{}), closed: make(chan struct{})}
+	s := &replicationStream{conn: hijacked.Conn, acknowledged: acknowledged, wake: make(chan struct{}, 1), closing: make(chan struct{}), closed: make(chan struct{})}
 	s.incoming = bufio.NewReaderSize(s, pgcopy.BufferSize)
-	s.acknowledged.Store(uint64(from))
 	s.silentFor.Store(-1)
 	s.stopWatching = context.AfterFunc(ctx, s.hangUp)
 
@@ -153,8 +152,7 @@ func (s *replicationStream) send(message pgproto3.FrontendMessage) error {
 	return err
 }
 
-func (s *replicationStream) acknowledge(position drivers.LogPosition) {
-	s.acknowledged.Store(uint64(position))
+func (s *replicationStream) sendStatusSoon() {
 	select {
 	case s.wake <- struct{}{}:
 	default:

@@ -17,6 +17,7 @@ func (w writer) apply(ctx context.Context, u *update) error {
 	// Only the last slice's deletes can wait for other tables, or a later slice's rows could be among them.
 	postponed := u.log.Postponed
 	u.log.Postponed = nil
+	u.log.Gathers, u.log.ManyRows = !u.isCareful, w.Pace.ManyRows
 	s, columns := newSlice(u.member), columnsDigest(u.columns)
 	var last drivers.LogPosition
 	err := u.pieces(func(p *piece) error {
@@ -48,7 +49,10 @@ func (w writer) apply(ctx context.Context, u *update) error {
 	if !u.isCareful {
 		u.log.Postponed = postponed
 	}
-	return w.flush(ctx, u, s)
+	if err := w.flush(ctx, u, s); err != nil {
+		return err
+	}
+	return u.log.Finish(ctx)
 }
 
 var errStopped = errors.New("the log has a gap")
@@ -77,7 +81,7 @@ func (w writer) take(ctx context.Context, u *update, s *slice, p *piece, row int
 		return u.log.Truncate(ctx, u.versionTime)
 	}
 	s.add(&p.Rows, row, n, u.versionTime)
-	if n.kind() == drivers.Before || s.size() < cmp.Or(w.Pace.SliceBytes, 8<<20) {
+	if n.kind() == drivers.Before || s.size() < cmp.Or(w.Pace.SliceBytes, 4<<20) {
 		return nil
 	}
 	return w.flush(ctx, u, s)

@@ -56,8 +56,10 @@ type Pace struct {
 	Commit time.Duration
 	// Inspect is the time between two looks at the source's catalog. The default is 5 s.
 	Inspect time.Duration
-	// SliceBytes is how much of a table's changes is collapsed and written at once. The default is 8 MB.
+	// SliceBytes is how much of a table's changes is collapsed and written at once. The default is 4 MB.
 	SliceBytes int
+	// ManyRows is that of a strategy.Target.
+	ManyRows int64
 }
 
 // ErrFollowed means that another session is reading the source's log.

@@ -2,6 +2,7 @@ package follow
 
 import (
 	"context"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -64,28 +65,38 @@ func (in *intake) gather(ctx context.Context, members []*member, filled <-chan *
 	defer rows.Recover(&err)
 	w := newWindow(members)
 	defer func() { w.close() }()
+	// filling is set while the source sends as fast as it can. The window then waits for more, since a large one costs less for each change.
+	var filling <-chan time.Time
 	for {
 		var offer chan<- *window
-		more := filled
-		if w.isWhole() {
+		more, isFull := filled, w.size >= fullWindow
+		if w.isWhole() && (isFull || filling == nil) {
 			offer = in.windows
 		}
-		if w.isWhole() && w.size >= fullWindow {
+		if w.isWhole() && isFull {
 			more = nil
 		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
+		case <-filling:
+			filling = nil
 		case offer <- w:
 			w = newWindow(members)
 		case chunk := <-more:
 			if err := w.add(chunk); err != nil {
 				return err
 			}
+			filling = nil
+			if chunk.Full() {
+				filling = time.After(fillingPatience)
+			}
 			empty <- chunk
 		}
 	}
 }
+
+const fillingPatience = 50 * time.Millisecond
 
 // stop ends the reading, and returns the error that had ended it or else that of its context.
 func (in *intake) stop() error {

@@ -187,7 +187,7 @@ func newMill(t *testing.T, sliceBytes int) *mill {
 	m.engine = &refresh.Engine{Pool: pool, Log: log}
 	m.follower = &follow.Follower{
 		Source: "s", ChangeLog: drivers.LogOf(source), Warehouse: pool, Log: log, Redact: conf.Redact,
-		Pace: follow.Pace{Commit: 20 * time.Millisecond, Inspect: 200 * time.Millisecond, SliceBytes: sliceBytes},
+		Pace: follow.Pace{Commit: 20 * time.Millisecond, Inspect: 200 * time.Millisecond, SliceBytes: sliceBytes, ManyRows: 2},
 	}
 	for _, d := range conf.Followed()["s"] {
 		m.follower.Datasets = append(m.follower.Datasets, &d.Dataset)

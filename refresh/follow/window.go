@@ -10,7 +10,7 @@ import (
 )
 
 // fullWindow is the size at which a window takes no further transaction. One transaction may be of any size, since its rows go to disk.
-const fullWindow = 32 << 20
+const fullWindow = 128 << 20
 
 // window is the changes that commit together.
 type window struct {

@@ -36,6 +36,11 @@ type Log struct {
 	// TrustsKey says that no two of the source's rows ever have the same primary key, not even within a transaction.
 	TrustsKey bool
 
+	// Gathers lets Write leave changed rows staged until Finish, so that a row or a page that many steps touch is written once.
+	Gathers bool
+
+	// gathered is nil unless rows are staged and have yet to be written.
+	gathered *table.Stage
 	// writtenAt is the time of the last transaction of which anything was written.
 	writtenAt int64
 }
@@ -78,6 +83,9 @@ func (l *Log) Write(ctx context.Context, steps []Step) error {
 
 // Truncate deals with all the rows as the strategy does with a deleted one. at is as in a Step.
 func (l *Log) Truncate(ctx context.Context, at int64) (err error) {
+	if err := l.Finish(ctx); err != nil {
+		return err
+	}
 	var count int64
 	l.writtenAt = at
 	switch {

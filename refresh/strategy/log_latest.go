@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/rowmill/rowmill/refresh/rows"
 	"github.com/rowmill/rowmill/refresh/spec"
 	"github.com/rowmill/rowmill/refresh/table"
 )
@@ -33,11 +34,7 @@ func (l *Log) writeLatest(ctx context.Context, steps []Step) error {
 
 	write := func() error {
 		if isChanged := func(i int) bool { return isKept(i) && !isFresh(i) }; touched.hasAny(isChanged) {
-			stage, err := l.Stages.Load(ctx, l.images(touched, isChanged, imageOf))
-			if err != nil {
-				return err
-			}
-			if err := l.overwrite(ctx, stage); err != nil {
+			if err := l.gather(ctx, l.images(touched, isChanged, imageOf), len(steps)); err != nil {
 				return err
 			}
 		}
@@ -47,6 +44,9 @@ func (l *Log) writeLatest(ctx context.Context, steps []Step) error {
 		isGone := func(i int) bool { return final[i].isGone }
 		if !touched.hasAny(isGone) {
 			return nil
+		}
+		if err := l.Finish(ctx); err != nil {
+			return err
 		}
 		keys, err := l.Stages.Load(ctx, touched.keys(nil, isGone, nil))
 		if err != nil {
@@ -92,6 +92,35 @@ func (l *Log) collapse(touched *touches, steps []Step) ([]latest, error) {
 		*row = latest{image: next, isWritten: true}
 	}
 	return final, nil
+}
+
+// gather writes the rows that so many steps have changed, or stages them to be written with those of later steps.
+func (l *Log) gather(ctx context.Context, changed rows.Result, steps int) (err error) {
+	switch {
+	case l.gathered != nil:
+		return l.gathered.Append(ctx, changed.Rows)
+	case l.Gathers && !l.Table.Watched && int64(steps) >= cmp.Or(l.ManyRows, defaultManyRows):
+		l.gathered, err = l.Stages.LoadInOrder(ctx, changed)
+		return err
+	}
+	stage, err := l.Stages.Load(ctx, changed)
+	if err != nil {
+		return err
+	}
+	return l.overwrite(ctx, stage)
+}
+
+// Finish writes the rows that have been gathered.
+func (l *Log) Finish(ctx context.Context) error {
+	stage := l.gathered
+	if stage == nil {
+		return nil
+	}
+	l.gathered = nil
+	if err := stage.KeepLatest(ctx, l.Layout.Versions); err != nil {
+		return err
+	}
+	return l.overwrite(ctx, stage)
 }
 
 func (l *Log) overwrite(ctx context.Context, stage *table.Stage) error {

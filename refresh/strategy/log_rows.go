@@ -147,6 +147,9 @@ func (l *Log) readStored(ctx context.Context, live table.LiveRows, t *touches, i
 	if !slices.ContainsFunc(t.rows, func(row touchedRow) bool { return row.isNeeded }) {
 		return nil
 	}
+	if err := l.Finish(ctx); err != nil {
+		return err
+	}
 	place := drivers.Column{Name: table.BatchColumn, Type: pgcopy.Int8}
 	keys, err := l.Stages.Load(ctx, t.keys([]drivers.Column{place}, func(i int) bool { return t.rows[i].isNeeded },
 		func(out *pgcopy.Buffer, i int) { out.Int8(int64(i)) }))

@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/zeebo/xxh3"
 
+	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
@@ -26,19 +27,32 @@ func NewStages(conn *pgx.Conn) *Stages { return &Stages{conn, map[string]int64{}
 
 // Load puts a result in place of the rows that the stage with its columns has.
 func (all *Stages) Load(ctx context.Context, result rows.Result) (*Stage, error) {
-	columns := definitions(result.Columns)
-	stage := &Stage{SQL: "pg_temp.stage_" + strconv.FormatUint(xxh3.HashString(columns), 36), Columns: result.Columns, conn: all.conn, exists: true}
+	stage := &Stage{SQL: stageName(result.Columns), Columns: result.Columns, conn: all.conn, exists: true}
 	empty := "delete from " + stage.SQL
 	if all.used[stage.SQL] > mostDeadRows {
 		empty, all.used[stage.SQL] = "truncate "+stage.SQL, 0
 	}
 	// A rollback may have taken the table away.
-	if err := script(ctx, all.conn, "create temp table if not exists "+stage.SQL+" ("+columns+")", empty); err != nil {
+	if err := script(ctx, all.conn, "create temp table if not exists "+stage.SQL+" ("+definitions(result.Columns)+")", empty); err != nil {
 		return nil, err
 	}
 	err := stage.Append(ctx, result.Rows)
 	all.used[stage.SQL] += stage.Rows
 	return stage, err
+}
+
+// LoadInOrder is Load for a stage that will be appended to, and must keep its rows in the order in which they came.
+func (all *Stages) LoadInOrder(ctx context.Context, result rows.Result) (*Stage, error) {
+	// In a table that was not truncated, a row may take the room that an earlier one has left.
+	name := stageName(result.Columns)
+	all.used[name] = mostDeadRows + 1
+	stage, err := all.Load(ctx, result)
+	all.used[name] = mostDeadRows + 1
+	return stage, err
+}
+
+func stageName(columns []drivers.Column) string {
+	return "pg_temp.stage_" + strconv.FormatUint(xxh3.HashString(definitions(columns)), 36)
 }
 
 // Drop drops them all.
