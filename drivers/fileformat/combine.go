@@ -18,37 +18,76 @@ import (
 //
 // Combine fails if a column's values can be read in two ways, as 03/04/2024 can, unless the column is text anyway.
 func Combine(known []drivers.Column, surveys ...*Survey) ([]drivers.Column, error) {
-	all := newColumnSet(known)
-	var (
-		tentative []placedColumn
-		doubtful  []placedColumn
-	)
+	combiner := NewCombiner(known)
+	if err := combiner.Add(surveys...); err != nil {
+		return nil, err
+	}
+	return combiner.Columns()
+}
+
+// Combiner is Combine for surveys that come one after another. It keeps none of them.
+type Combiner struct {
+	all                 *columnSet
+	tentative, doubtful []placedColumn
+	// noted tells which of those are there already, since a second of one sort would say nothing new.
+	noted map[columnSort]bool
+}
+
+type columnSort struct {
+	at                  int
+	columnType          pgcopy.Type
+	tentative, doubtful bool
+}
+
+// NewCombiner starts from the known columns, as Combine does.
+func NewCombiner(known []drivers.Column) *Combiner {
+	return &Combiner{all: newColumnSet(known), noted: map[columnSort]bool{}}
+}
+
+// Add takes in the columns of some surveys.
+func (c *Combiner) Add(surveys ...*Survey) error {
 	for _, part := range partsOf(surveys) {
-		for i, at := range all.match(part.table.Columns) {
+		for i, at := range c.all.match(part.table.Columns) {
 			column := placedColumn{part.table.Columns[i], part.Name, at}
 			if at < 0 {
-				column.at = all.add(column.Name)
+				column.at = c.all.add(column.Name)
 			}
-			if column.Tentative {
-				tentative = append(tentative, column)
-			} else {
-				all.widen(column.at, column.Type)
-			}
-			if column.Doubt != nil {
-				doubtful = append(doubtful, column)
-			}
+			c.note(column)
 		}
-		if len(all.columns) > drivers.MaxColumns {
-			return nil, inFile(part.Name, fmt.Errorf("with its columns there are more than the %d that a table can have", drivers.MaxColumns))
+		if len(c.all.columns) > drivers.MaxColumns {
+			return inFile(part.Name, fmt.Errorf("with its columns there are more than the %d that a table can have", drivers.MaxColumns))
 		}
 	}
-	for _, column := range tentative {
+	return nil
+}
+
+func (c *Combiner) note(column placedColumn) {
+	if !column.Tentative {
+		c.all.widen(column.at, column.Type)
+	}
+	sort := columnSort{column.at, column.Type, column.Tentative, column.Doubt != nil}
+	if c.noted[sort] {
+		return
+	}
+	c.noted[sort] = true
+	if sort.tentative {
+		c.tentative = append(c.tentative, column)
+	}
+	if sort.doubtful {
+		c.doubtful = append(c.doubtful, column)
+	}
+}
+
+// Columns returns what Combine would for the surveys so far.
+func (c *Combiner) Columns() ([]drivers.Column, error) {
+	all := columnSet{columns: slices.Clone(c.all.columns), known: c.all.known}
+	for _, column := range c.tentative {
 		if all.columns[column.at].Type == "" {
 			all.widen(column.at, pgcopy.Text)
 		}
 		all.widen(column.at, column.Type)
 	}
-	for _, column := range doubtful {
+	for _, column := range c.doubtful {
 		if t := all.columns[column.at].Type; t != pgcopy.Text && t != pgcopy.JSONB {
 			return nil, inFile(column.part, column.Doubt)
 		}

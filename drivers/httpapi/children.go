@@ -65,6 +65,9 @@ func (s *source) readChildren(ctx context.Context, query drivers.Query, parents 
 	if err := workers.Wait(); err != nil {
 		return nil, err
 	}
+	if err := records.settleTables(ctx); err != nil {
+		return nil, err
+	}
 	rows, err := records.childRows()
 	if err != nil {
 		return nil, err

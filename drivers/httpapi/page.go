@@ -69,10 +69,7 @@ func (p *page) take(ctx context.Context, how reading, records *Records) error {
 	}
 	switch how.format.Type = typeOfReply(p.reply, how.format.Type); how.format.Type {
 	case fileformat.CSV, fileformat.TSV:
-		if !how.needsBody {
-			return p.takeTable(ctx, how.format, records)
-		}
-		err = p.readTable(ctx, how.format, records)
+		return records.takeTablePage(ctx, p, how)
 	case fileformat.JSONLines:
 		err = p.readLines(records)
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/rowmill/rowmill/drivers"
@@ -21,6 +22,8 @@ var (
 	firstMember = regexp.MustCompile(`^(?:if\s|[\s(])*\.(\w+)`)
 	// oneHeader matches a program that only reads a header.
 	oneHeader = regexp.MustCompile(`^\$headers(\.\w+|\."[^"]*"|\.?\["[^"]*"\])$`)
+	// setField finds a field that a program gives a value, as in .paid = 1, .paid |= not and {paid: 1}.
+	setField = regexp.MustCompile(`("[^"]*"|\w+)[\])\s]*(?::|[|+*/%-]*=[^=])`)
 	// errorCall finds where a program raises an error of its own.
 	errorCall = regexp.MustCompile(`\berror\(`)
 )
@@ -65,6 +68,13 @@ func (p *program) startsByReading(name string) bool {
 	}
 	match := firstMember.FindStringSubmatch(p.text)
 	return match != nil && match[1] == name
+}
+
+// sets reports whether the program gives that field a value of its own making.
+func (p *program) sets(name string) bool {
+	return p != nil && slices.ContainsFunc(setField.FindAllStringSubmatch(p.text, -1), func(match []string) bool {
+		return strings.Trim(match[1], `"`) == name
+	})
 }
 
 // raisesErrors reports whether the program has its own way to tell an error from a reply with no records.

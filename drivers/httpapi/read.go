@@ -44,6 +44,9 @@ func (s *source) read(ctx context.Context, query drivers.Query) (drivers.Rows, e
 	if err := pager.fetch(ctx, first, nil); err != nil {
 		return nil, err
 	}
+	if err := records.settleTables(ctx); err != nil {
+		return nil, err
+	}
 	rows, err := records.Rows(query.Known, cursor.key(query.Key))
 	if err != nil {
 		return nil, err

@@ -32,6 +32,8 @@ type Records struct {
 	mu sync.Mutex
 	// parent has the values of parentColumns for the page at hand.
 	parent pgcopy.Row
+	// tables is nil until a page in CSV or TSV has come.
+	tables *tablePages
 	// digest covers the records of the page at hand.
 	digest  maphash.Hash
 	input   bytes.Buffer
@@ -41,6 +43,14 @@ type Records struct {
 
 func (s *source) newRecords(query drivers.Query) *Records {
 	return &Records{Spool: document.NewSpool(), secrets: s.client.Secrets, known: query.Known, private: query.HasPrivateValues()}
+}
+
+// Discard frees the temporary files, except one that rows have taken over.
+func (r *Records) Discard() {
+	r.Spool.Discard()
+	if r.tables != nil {
+		_ = r.tables.file.Close() // Nothing in it is needed any more.
+	}
 }
 
 // reached reports whether there are as many records as a query's Limit asks for.

@@ -89,6 +89,40 @@ func TestACSVReplysValuesStayExact(t *testing.T) {
 		"1.50|2026-03-01 10:00:00.5Z|2026-03-25|2026-03-01 12:00:00|t")
 }
 
+func TestCSVPagesGiveTheValuesOfOneReply(t *testing.T) {
+	const header = "ok,amount,day,at,flag,clock,late\n"
+	pages := map[string]string{
+		"1": `TRUE,"1,234.50",25/03/2026,2026-03-01T12:00:00+02:00,t,09:30,`,
+		"2": "maybe,n/a,soon,never,false,10:00,5",
+	}
+	source := open(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "text/csv")
+		_, _ = io.WriteString(w, header+pages[r.FormValue("p")])
+	}))
+	for _, records := range []string{"", ".[] | select(.ok != null)"} {
+		query := get(records, drivers.Paging{Page: "p"})
+		query.Known = []drivers.Column{{Name: "ok"}, {Name: "amount"}, {Name: "day"}, {Name: "at"}, {Name: "flag"}, {Name: "clock"}, {Name: "late"}}
+		apitest.Expect(t, source, query, "ok text|amount text|day text|at text|flag boolean|clock text|late bigint",
+			"TRUE|1,234.50|25/03/2026|2026-03-01T12:00:00+02:00|t|09:30|NULL", "maybe|n/a|soon|never|f|10:00|5")
+	}
+}
+
+func TestACSVReplyIsReadByTheKnownTypes(t *testing.T) {
+	query := get("", drivers.Paging{})
+	query.Known = []drivers.Column{{Name: "flag", Type: pgcopy.Bool}, {Name: "code", Type: pgcopy.Int8}}
+	apitest.Expect(t, answering(t, "text/csv", "flag,code\nf,25/03/2026\n"), query, "flag boolean|code text", "f|25/03/2026")
+}
+
+func TestAProgramsOwnTextDoesNotChangeHowItsCSVIsRead(t *testing.T) {
+	source := answering(t, "text/csv", "code,paid\nTRUE,false\n")
+	const word = `if .paid then "yes" else "no" end`
+	for _, records := range []string{".[] | .paid = (" + word + ")", `.[] | .["paid"] |= (if . then "yes" else "no" end)`, `.[] | select(.code == "TRUE") | {code, paid: (` + word + ")}"} {
+		query := get(records, drivers.Paging{})
+		query.Known = []drivers.Column{{Name: "code", Type: pgcopy.Text}, {Name: "paid", Type: pgcopy.Text}}
+		apitest.Expect(t, source, query, "code text|paid text", "TRUE|no")
+	}
+}
+
 func TestABadReplyIsNeverTakenForRecords(t *testing.T) {
 	query := get("", drivers.Paging{})
 	query.Known = []drivers.Column{{Name: "id", Type: pgcopy.Int8}}

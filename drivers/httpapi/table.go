@@ -20,9 +20,15 @@ import (
 // maxTableAsJSON bounds the array that a CSV reply becomes for a jq program. Each of its records repeats the header's names.
 const maxTableAsJSON = 4 * client.MaxReplySize
 
-// takeTable adds the rows of a CSV or TSV reply as they are read, for a dataset that has no program to run on them.
-func (p *page) takeTable(ctx context.Context, format fileformat.Options, records *Records) error {
-	return p.eachRow(ctx, format, records, func(record []byte) error {
+// takeTable adds the records of a CSV or TSV reply. Unless a program reads the reply, its rows are added as they are read.
+func (p *page) takeTable(ctx context.Context, how reading, records *Records) error {
+	if how.needsBody {
+		if err := p.readTable(ctx, how.format, records); err != nil {
+			return err
+		}
+		return p.takeJSON(ctx, how.selector, records)
+	}
+	return p.eachRow(ctx, how.format, records, func(record []byte) error {
 		if !p.familiar {
 			object, _ := rawjson.Parse(record, nil)
 			p.familiar = p.like.isRecord(object, false)
@@ -33,14 +39,23 @@ func (p *page) takeTable(ctx context.Context, format fileformat.Options, records
 
 // readTable turns the body of a CSV or TSV reply into an array of objects.
 func (p *page) readTable(ctx context.Context, format fileformat.Options, records *Records) error {
-	array := []byte{'['}
+	// The array is measured first, since growing it would leave several times its size to the garbage collector.
+	size := len("[]")
 	err := p.eachRow(ctx, format, records, func(record []byte) error {
+		if size += len(record) + len(","); size > maxTableAsJSON {
+			return fmt.Errorf("as JSON for a jq program, the reply would be larger than %d MiB; ask the API for smaller pages", maxTableAsJSON>>20)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	array := append(make([]byte, 0, size), '[')
+	err = p.eachRow(ctx, format, records, func(record []byte) error {
 		if len(array) > 1 {
 			array = append(array, ',')
 		}
-		if array = append(array, record...); len(array) > maxTableAsJSON {
-			return fmt.Errorf("as JSON for a jq program, the reply would be larger than %d MiB; ask the API for smaller pages", maxTableAsJSON>>20)
-		}
+		array = append(array, record...)
 		return nil
 	})
 	p.reply.Body = append(array, ']')
@@ -60,9 +75,7 @@ func (p *page) eachRow(ctx context.Context, format fileformat.Options, records *
 	if survey.Rows() == 0 {
 		return p.judgeHeader(survey, records)
 	}
-	// A column that is text already keeps each value as it is written, whatever this page's values look like.
-	texts := slices.DeleteFunc(slices.Clone(records.known), func(c drivers.Column) bool { return c.Type != pgcopy.Text })
-	columns, err := fileformat.Combine(texts, survey)
+	columns, err := records.tables.columnsWith(survey)
 	if err != nil {
 		return err
 	}
