@@ -445,6 +445,24 @@ func TestAChildSeesItsGroupsParentAsItIsWritten(t *testing.T) {
 	f.has(`select n from s.counts`, "1")
 }
 
+func TestAGroupsParentMustComeOutAsItsChildSawIt(t *testing.T) {
+	for _, forEach := range []string{forEachP, forChangedP} {
+		t.Run(forEach, func(t *testing.T) {
+			f := newFamily(t)
+			f.warehouse.Exec(`create sequence public.numbers`)
+			parent := replace + "\n" + inGroup + "\n" + `transform = "select *, nextval('public.numbers') as n from {{fetched}}"`
+			f.define(parent, replace, inGroup, forEach, `request = { path = '/{{parent "n"}}' }`, "[group.g]")
+			_, err := f.tryGroup(refresh.KindRefresh)
+			f.refused(err, `dataset "d"`, `dataset "p" now has values in n`)
+
+			// A column that the request does not use may differ.
+			f.define(parent, replace, inGroup, forEach, byParentID, "[group.g]")
+			f.doGroup(refresh.KindRefresh)
+			f.hasIDs("11 12 21 31")
+		})
+	}
+}
+
 func TestAChildsPreviewSamplesAParentThatIsNotLoaded(t *testing.T) {
 	f := newFamily(t)
 	f.source.Exec(`delete from t where id <> 2`)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rowmill/rowmill/refresh/feed"
 	"github.com/rowmill/rowmill/refresh/parents"
 	"github.com/rowmill/rowmill/refresh/rows"
 	"github.com/rowmill/rowmill/refresh/spec"
@@ -171,4 +172,26 @@ func (h *rehearsal) neededBy(t fitted) []fitted {
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(h.ready), func(t fitted) bool { return t.layout == nil || !isNeeded(t) })
+}
+
+// checkRehearsed fails if a parent, now that it is written for good, has rows that its rehearsal did not show to a child.
+func checkRehearsed(ctx context.Context, r round, all []written) error {
+	for _, child := range all {
+		asker, asksForParents := child.Checkpoint.(feed.ParentLister)
+		if child.rehearsal == nil || !asksForParents {
+			continue
+		}
+		parent := all[slices.IndexFunc(all, func(w written) bool { return w.isParentOf(child.resumed) })]
+		if counts := parent.counts(); counts.Inserted+counts.Updated+counts.Filled == 0 {
+			continue
+		}
+		own, err := parent.OwnRows(ctx)
+		if err == nil {
+			err = asker.Parents().CheckComplete(ctx, parents.Rows{Table: parent.table(), Scope: own})
+		}
+		if err != nil {
+			return r.blame(child.task, err)
+		}
+	}
+	return nil
 }

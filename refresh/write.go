@@ -153,6 +153,9 @@ func writeAll(ctx context.Context, c *call, r round, tasks []fitted, scratch *ro
 			return nil, r.blame(w.task, err)
 		}
 	}
+	if err := checkRehearsed(ctx, r, all); err != nil {
+		return nil, err
+	}
 	cascaded := slices.ContainsFunc(writers, func(w *table.Writer) bool { return w.CascadedTo != "" })
 	for _, w := range loading {
 		w.cascaded = cascaded

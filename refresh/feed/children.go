@@ -51,6 +51,11 @@ func (f Children) Read(ctx context.Context, in Input) (Reading, error) {
 	return onePart(result, part, in.Dataset.PrimaryKey, asking), nil
 }
 
+// ParentLister is the Checkpoint of a feed that has listed its dataset's parents.
+type ParentLister interface {
+	Parents() *parents.List
+}
+
 // asking is one read of some parents' children. It is the Checkpoint of Children.
 type asking struct {
 	list   *parents.List
@@ -60,6 +65,9 @@ type asking struct {
 	answered, missed *rows.Spool
 	firstMiss        error
 }
+
+// Parents implements ParentLister.
+func (a *asking) Parents() *parents.List { return a.list }
 
 func (a *asking) start(ctx context.Context, session drivers.Session, query drivers.Query) (drivers.Rows, error) {
 	reader, ok := session.(drivers.ChildReader)

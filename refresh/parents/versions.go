@@ -20,6 +20,9 @@ var (
 	versionColumn = drivers.Column{Name: "version", Type: pgcopy.Int8}
 )
 
+// versionFields is how many fields fillByVersion puts after a parent's values.
+const versionFields = 3
+
 // fillByVersion sorts the parents into those that are due, settled and gone. values is the SQL for a parent's.
 func (l *List) fillByVersion(ctx context.Context, t *table.Table, distinct table.Distinct, values string) error {
 	definition, err := hashDefinition(l.child)
