@@ -111,6 +111,8 @@ type TableReport struct {
 	Table LogTable
 	// Change is set if the rows may have changed in a way that the log does not show, as in "a partition was detached".
 	Change string
+	// Doubt is like Change, but the log's changes still fit the table, and so can be applied until it has been compared.
+	Doubt string
 }
 
 // LogReader is a log that is being read.

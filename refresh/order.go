@@ -62,7 +62,7 @@ func checkNotStale(ctx context.Context, w written, all []*written, deletedBefore
 	// A cascade may reach any table that the transform reads, or that a function does. One that reads only {{table}} is let be.
 	mayMeetCascade := w.layout.Transform != "" && (len(w.layout.Reads) > 0 || !usersql.ReadsTable(w.layout.Transform))
 	for i, other := range all {
-		mayHaveRead := w.reads(other.fitted) || mayMeetCascade && other.target.CascadedTo != ""
+		mayHaveRead := w.reads(other.fitted) || mayMeetCascade && other.target.CascadedTo != nil
 		if other.target.Deleted == deletedBefore[i] || !mayHaveRead {
 			continue
 		}

@@ -83,6 +83,14 @@ func (w written) passedRows() bool {
 	return w.layout != nil && w.plan.HasCursor && w.plan.Undo.Replayable && !w.plan.Undo.AllRows && w.counts().Read > 0
 }
 
+// cascadedTo names the tables that the task's deletes were passed on to.
+func (w written) cascadedTo() []string {
+	if w.target.Writer == nil {
+		return nil
+	}
+	return w.target.CascadedTo
+}
+
 // newBookkeeping starts the last statements of a transaction. With the rows written, they wait for any lock that they need.
 func newBookkeeping() *pgx.Batch {
 	statements := &pgx.Batch{}
@@ -151,7 +159,7 @@ func undoRecord(r round, w written) *undo.Record {
 	}
 	if l := w.layout; l != nil {
 		record.Scope, record.Recent.Columns = w.target.ScopeOf(keys), rows.Names(l.Loaded.To)
-		record.CascadedTo, record.ValidFrom, record.Recent.Cleared = w.target.CascadedTo, w.target.ValidFrom, w.target.Vanished
+		record.CascadedTo, record.ValidFrom, record.Recent.Cleared = cmp.Or(w.cascadedTo()...), w.target.ValidFrom, w.target.Vanished
 		if w.plan.HasCursor {
 			record.Version = l.Version()
 		}
@@ -230,6 +238,7 @@ func recordBatch(ctx context.Context, c *call, r round, statements *pgx.Batch, w
 	} else if w.Stored.Follows {
 		follow.QueueGap(statements, d.Name, "it was loaded without the log")
 	}
+	follow.QueueCascade(statements, w.cascadedTo())
 	if advance.Rereads {
 		undo.QueueRevertedExpiry(statements, d.Name)
 	}

@@ -156,7 +156,7 @@ func writeAll(ctx context.Context, c *call, r round, tasks []fitted, scratch *ro
 	if err := checkRehearsed(ctx, r, all); err != nil {
 		return nil, err
 	}
-	cascaded := slices.ContainsFunc(writers, func(w *table.Writer) bool { return w.CascadedTo != "" })
+	cascaded := slices.ContainsFunc(writers, func(w *table.Writer) bool { return w.CascadedTo != nil })
 	for _, w := range loading {
 		w.cascaded = cascaded
 		if err := finish(ctx, c, *w); err != nil {

@@ -151,9 +151,11 @@ func TestTheLogAndAQueryGiveTheSameValues(t *testing.T) {
 			s.catchesUp()
 			s.want(`select id, m, es, pair, h, twice from shop.every where m is not null`, `FULL|12.30|{sad,ok}|(1,"x y","2019-12-31 23:00:00+00")|"a"=>"1"|-3.0`)
 			s.each(`alter type mood add value 'glad'`, `update every set e = 'glad'`)
-			s.catchesUp()
+			s.catchesUp("every: an enum that it uses has a new label")
 			s.each(`alter type mood rename value 'glad' to 'happy'`)
 			s.catchesUp("every: a type that it uses was altered")
+			s.each(`alter type mood add value 'typo'`, `update every set e = 'typo'`, `alter type mood rename value 'typo' to 'calm'`)
+			s.catchesUp("every: an enum that it uses has a new label")
 		})
 }
 
@@ -185,6 +187,7 @@ func TestWhatTheLogCannotDescribeIsMendedByAComparison(t *testing.T) {
 		create table sales_1 partition of sales for values from (1) to (2); create table sales_2 partition of sales for values from (2) to (3);
 		insert into sales values (1, 1), (2, 2)`, followed("items", "items", "history")+followed("sales", "sales", "replace"))
 	s.run("refresh --all", 0)
+	const rewritten = "sales: it was rewritten, and may have been unlogged for a while"
 	const unknown = "; the versions that came and went in the gap are not known"
 	for _, step := range []struct{ sql, reason string }{
 		{`update sales set day = 2 where id = 1; alter table items alter name set default 'x'; create index on items (name)`, ""},
@@ -195,7 +198,8 @@ func TestWhatTheLogCannotDescribeIsMendedByAComparison(t *testing.T) {
 		{`insert into sales values (5, 4)`, ""},
 		{`alter table sales detach partition sales_2`, "sales: a partition was detached or dropped"},
 		{`truncate sales_3`, "sales: a partition was truncated"},
-		{`truncate sales; insert into sales values (6, 1)`, ""},
+		{`truncate sales; insert into sales values (6, 1)`, rewritten},
+		{`alter table sales_1 set unlogged; insert into sales values (7, 1); alter table sales_1 set logged`, rewritten},
 		{`alter table items add tier text not null default 'basic'`, "items: its columns changed" + unknown},
 		{`alter table items alter name type text using upper(name)`, "items: a column was altered and the table rewritten" + unknown},
 		{`create table next (like items including all); insert into next values (1, 'new'); alter table items rename to old; alter table next rename to items`,

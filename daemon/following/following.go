@@ -56,6 +56,9 @@ func (all Followers) Tidy(ctx context.Context, conf *config.Config, readAt time.
 	if err := all.Warehouse.QueryRow(ctx, `select exists (select from rowmill.log)`).Scan(&exists); err != nil || !exists {
 		return err
 	}
+	if err := all.dropPolled(ctx, conf); err != nil {
+		return err
+	}
 	followed := slices.AppendSeq([]string{}, maps.Keys(conf.Followed()))
 	defined := slices.AppendSeq([]string{}, maps.Keys(conf.Datasets))
 	var unwanted []string
@@ -76,6 +79,20 @@ func (all Followers) Tidy(ctx context.Context, conf *config.Config, readAt time.
 		}
 	}
 	return errors.Join(failures...)
+}
+
+// dropPolled takes the datasets that have stopped following off the logs that nothing reads. A log's own session does that as it starts.
+func (all Followers) dropPolled(ctx context.Context, conf *config.Config) error {
+	polled := []string{}
+	for name, d := range conf.Datasets {
+		if !d.Follow {
+			polled = append(polled, name)
+		}
+	}
+	_, err := all.Warehouse.Exec(ctx, `delete from rowmill.followed where dataset in (
+		select dataset from (select dataset, source from rowmill.followed where dataset = any ($1) and not is_in_step offset 0) polled
+		where pg_try_advisory_xact_lock(rowmill.log_lock_key(source)))`, polled)
+	return err
 }
 
 // remove takes a nil definition for a source that is not known.

@@ -98,6 +98,12 @@ func (l *openLog) prepare(ctx context.Context, from drivers.Checkpoint) (drivers
 	if err := c.dropSlot(ctx, l.slot); err != nil {
 		return drivers.LogStart{}, err
 	}
+	if pub.name != l.slot {
+		// Nothing would keep up a publication that was made before the source named an administrator's.
+		if err := c.dropPublication(ctx, l.slot); err != nil {
+			return drivers.LogStart{}, err
+		}
+	}
 	position, err := l.createSlot(ctx)
 	return drivers.LogStart{Checkpoint: l.checkpoint(position), Lost: lost}, err
 }
@@ -114,8 +120,12 @@ func (l *changeLog) Remove(ctx context.Context, name string) error {
 			return err
 		}
 		// An administrator's publication has another name, and stays.
-		return c.exec(ctx, "drop publication if exists "+quote(name))
+		return c.dropPublication(ctx, name)
 	})
+}
+
+func (c control) dropPublication(ctx context.Context, name string) error {
+	return c.exec(ctx, "drop publication if exists "+quote(name))
 }
 
 func (l *changeLog) Removal(name string) string {

@@ -98,7 +98,8 @@ func (c control) report(ctx context.Context, now tableFacts, known *drivers.LogT
 	if change == "" && ((identity == nil) != (known.Identity == nil) || !slices.Equal(identity, known.Identity)) {
 		change = "its replica identity changed"
 	}
-	if change == "" && was.isAlike(now) && known.DefersKey == now.DefersKey {
+	doubt := was.doubtOf(now)
+	if change == "" && doubt == "" && was.isAlike(now) && known.DefersKey == now.DefersKey {
 		return drivers.TableReport{Table: *known}, nil
 	}
 	for _, leaf := range now.Leaves {
@@ -115,7 +116,7 @@ func (c control) report(ctx context.Context, now tableFacts, known *drivers.LogT
 		}
 	}
 	table, err := c.define(ctx, now)
-	return drivers.TableReport{Table: table, Change: change}, err
+	return drivers.TableReport{Table: table, Change: change, Doubt: doubt}, err
 }
 
 func (d definition) leaf(oid uint32) *leafFacts {
@@ -160,9 +161,30 @@ func (d definition) changeTo(now tableFacts) string {
 	}
 }
 
+// doubtOf says what may have changed a table's rows unseen, by something that was done and undone between two inspections.
+func (d definition) doubtOf(now tableFacts) string {
+	isRewritten := func(leaf leafFacts) bool {
+		// Postgres keeps a table logged only if a publication names that very one.
+		was, staysLogged := d.leaf(leaf.OID), leaf.OID == now.OID && now.Publication.IsListed
+		return was != nil && was.Storage != leaf.Storage && !staysLogged
+	}
+	isRedefined := func(c columnFacts) bool { return c.Generated == "v" && !slices.Contains(d.Columns, c) }
+	switch {
+	case slices.ContainsFunc(now.Leaves, isRewritten):
+		return "it was rewritten, and may have been unlogged for a while"
+	case slices.ContainsFunc(now.Columns, isRedefined):
+		return "a virtual column was altered"
+	case len(now.Spellings) > len(d.Spellings):
+		// The log has a label as it was when the row was written, and it may have been renamed since.
+		return "an enum that it uses has a new label"
+	default:
+		return ""
+	}
+}
+
 // isAlike reports whether a table that has no change needs no new definition either.
 func (d definition) isAlike(now tableFacts) bool {
-	return len(d.Leaves) == len(now.Leaves) && len(d.Spellings) == len(now.Spellings) && slices.Equal(d.Columns, now.Columns)
+	return len(d.Leaves) == len(now.Leaves) && slices.Equal(d.Columns, now.Columns)
 }
 
 // define describes a table as a session would, and works out how to get those values from the log's.

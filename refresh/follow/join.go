@@ -26,6 +26,8 @@ type Joining struct {
 	dataset  *spec.Dataset
 	// occasion is why the comparison was asked for, if the table does not need it.
 	occasion string
+	// hasFollowed says that the table has taken the log's changes before, perhaps under another name.
+	hasFollowed bool
 	// standing and snapshot are those of the last session.
 	standing standing
 	snapshot drivers.LogSnapshot
@@ -101,7 +103,11 @@ func (j *Joining) fallOutOfStep(ctx context.Context, g gap) error {
 // Prepare completes the batch that the log's changes were going into, so that a comparison's can begin.
 // It returns why the table is compared, which is the occasion unless the table needs it.
 func (j *Joining) Prepare(ctx context.Context, occasion string) (reason string, err error) {
-	j.occasion = occasion
+	state, err := ledger.LoadState(ctx, j.conn, j.dataset.Name)
+	if err != nil {
+		return "", err
+	}
+	j.occasion, j.hasFollowed = occasion, state.Follows
 	if j.standing, err = standingOf(ctx, j.conn, j.dataset.Name); err != nil {
 		return "", err
 	}
@@ -110,7 +116,7 @@ func (j *Joining) Prepare(ctx context.Context, occasion string) (reason string, 
 
 func (j *Joining) reason() string {
 	s := j.standing
-	if !s.IsInStep && s.VersionTime != nil && plan.TraitsOf(j.dataset.Strategy).KeepsVersions {
+	if !s.IsInStep && j.hasFollowed && plan.TraitsOf(j.dataset.Strategy).KeepsVersions {
 		return s.Reason + "; the versions that came and went in the gap are not known"
 	}
 	return cmp.Or(s.Reason, j.occasion)
@@ -233,9 +239,10 @@ func (j *Joining) align(ctx context.Context) (bool, error) {
 	if err := j.drain(ctx, &j.snapshot); err != nil {
 		return false, err
 	}
-	var err error
-	j.standing, err = standingOf(ctx, j.conn, j.dataset.Name)
-	return err == nil && j.standing.IsInStep, err
+	// The epoch stays the one from before the snapshot.
+	now, err := standingOf(ctx, j.conn, j.dataset.Name)
+	j.standing.VersionTime = now.VersionTime
+	return err == nil && now.IsInStep, err
 }
 
 // ValidFrom is the time by which the comparison dates versions: that of its snapshot, by the source's clock like the log's.
@@ -264,6 +271,7 @@ func (j *Joining) QueueReturn(statements *pgx.Batch, batch int64, validFrom time
 			update rowmill.followed set is_in_step = true, aside_since = null, snapshot = $3, reason = case when upkeep <> $5 then reason end
 			where dataset = $1 and epoch = $2 and shape = $4 returning dataset
 		)
-		update rowmill.followed set is_in_step = false, reason = coalesce(reason, 'its definition changed') where dataset = $1 and not exists (table returned)`,
+		update rowmill.followed set is_in_step = false, aside_since = coalesce(aside_since, now()), reason = coalesce(reason, 'its definition changed')
+		where dataset = $1 and not exists (table returned)`,
 		d.Name, j.standing.Epoch, j.snapshot, shapeDigest(d), upkeepDigest(d))
 }

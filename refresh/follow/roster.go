@@ -125,6 +125,9 @@ func (s *session) revise(ctx context.Context, was entry, report drivers.TableRep
 		// Its changes were not read until now.
 		QueueGap(statements, d.Name, "it could not be followed for a while")
 	}
+	if report.Doubt != "" {
+		queueCheck(statements, d.Name, report.Doubt)
+	}
 	if next.fault != was.fault || !reflect.DeepEqual(next.table, was.table) {
 		statements.Queue(`update rowmill.followed set table_in_log = $2, fault = nullif($3, ''), revised_at = now() where dataset = $1`, d.Name, next.table, next.fault)
 	}

@@ -136,7 +136,7 @@ type standing struct {
 	// IsInStep says that the table takes the log's changes. Reason, if set, is why it is to be compared with its source.
 	IsInStep      bool
 	Reason, Fault string
-	// Epoch changes whenever the table falls out of step, so that a comparison that began before cannot put it back.
+	// Epoch changes whenever the table falls out of step or into doubt, so that a comparison that began before cannot put it back.
 	Epoch int64
 	// Snapshot has the transactions that the table's last comparison saw.
 	Snapshot drivers.LogSnapshot
@@ -165,4 +165,25 @@ func QueueGap(statements *pgx.Batch, dataset, reason string) {
 	statements.Queue(`delete from rowmill.backlog where dataset = $1`, dataset)
 	statements.Queue(`update rowmill.followed set is_in_step = false, epoch = nextval('rowmill.follow_epoch'),
 		reason = case when is_in_step then $2 else reason end, aside_since = coalesce(aside_since, now()) where dataset = $1`, dataset, reason)
+}
+
+// queueCheck has a dataset's table compared with its source. It stays in step meanwhile, so a history loses no version.
+// A comparison that is under way does not count.
+func queueCheck(statements *pgx.Batch, dataset, reason string) {
+	statements.Queue(`update rowmill.followed set epoch = default, reason = coalesce(reason, $2) where dataset = $1`, dataset, reason)
+}
+
+// QueueCascade has the followed tables compared that may have lost rows to a delete which foreign keys passed on to some tables, named as SQL.
+// The log would not bring back a row that its source still has.
+func QueueCascade(statements *pgx.Batch, tables []string) {
+	if tables == nil {
+		return
+	}
+	statements.Queue(`with recursive reached (relation) as (
+			select oid from pg_class where exists (table rowmill.followed) and relhastriggers and oid::regclass::text = any ($1)
+			union select conrelid from reached join pg_constraint on confrelid = relation and confdeltype in ('c', 'n', 'd')
+		)
+		update rowmill.followed f set epoch = default, reason = coalesce(reason, 'a foreign key in the warehouse passed a delete on to it')
+		from rowmill.dataset_state s join rowmill.managed_table m on m.id = s.table_id
+		where s.dataset = f.dataset and m.relation::oid in (table reached)`, tables)
 }

@@ -169,6 +169,7 @@ func (w writer) record(ctx context.Context, u *update, statements *pgx.Batch) (e
 	if u.gap != nil {
 		w.queueGap(statements, u.Name, *u.gap)
 	}
+	QueueCascade(statements, written.CascadedTo)
 	if written.Batch == 0 {
 		return nil
 	}

@@ -124,7 +124,31 @@ func (l *Log) touch(ctx context.Context, live table.LiveRows, steps []Step, need
 		}
 		t.moves[i] = m
 	}
+	if err := l.refuseRespelledKeys(ctx, live, t); err != nil {
+		return nil, err
+	}
 	return t, l.readStored(ctx, live, t, len(steps) > 1)
+}
+
+// refuseRespelledKeys fails if one key is among the touched ones in two spellings, such as 1.0 and 1.00.
+// Steps are collapsed by their bytes, so taking away the one would take the other's row.
+func (l *Log) refuseRespelledKeys(ctx context.Context, live table.LiveRows, t *touches) error {
+	hasSpellings := func(c drivers.Column) bool {
+		base := c.Type.Base()
+		return !c.Type.IsInteger() && !c.Type.IsTime() && base != pgcopy.UUID && base != pgcopy.Text && base != pgcopy.Varchar && base != pgcopy.Bytea
+	}
+	if !slices.ContainsFunc(t.keyColumns, hasSpellings) || !slices.ContainsFunc(t.moves, func(m move) bool { return m.from >= 0 }) {
+		return nil
+	}
+	keys, err := l.Stages.Load(ctx, t.keys(nil, func(int) bool { return true }, nil))
+	if err != nil {
+		return err
+	}
+	isShared, err := live.SharesKey(ctx, keys)
+	if isShared {
+		return &MismatchError{"a primary key was changed to an equal one that is spelled differently"}
+	}
+	return err
 }
 
 // brings reports whether the step's new row has a primary key that no row had just before.

@@ -3,6 +3,7 @@ package table
 import (
 	"context"
 	"fmt"
+	"slices"
 )
 
 // Cascade is a foreign key that passes a delete on to the rows which refer to the deleted one.
@@ -27,8 +28,8 @@ func (e *CascadeError) Error() string {
 // noteCascade comes before the rows that a from clause gives as t are deleted. If that reaches other rows, it refuses or records it.
 func (w *Writer) noteCascade(ctx context.Context, s *statement, from string) error {
 	for _, cascade := range w.Table.Cascades {
-		if w.CascadedTo != "" && !w.SparesChildren {
-			return nil
+		if slices.Contains(w.CascadedTo, cascade.Child) && !w.SparesChildren {
+			continue
 		}
 		reaches, err := cascade.reaches(ctx, s, from)
 		switch {
@@ -37,7 +38,7 @@ func (w *Writer) noteCascade(ctx context.Context, s *statement, from string) err
 		case reaches && w.SparesChildren:
 			return &CascadeError{w.Table.Name, cascade.Child}
 		case reaches:
-			w.CascadedTo = cascade.Child
+			w.CascadedTo = append(w.CascadedTo, cascade.Child)
 		}
 	}
 	return nil

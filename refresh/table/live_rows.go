@@ -27,26 +27,51 @@ func (l LiveRows) condition(s *statement) string {
 	return t.where(s, scope) + " and (t." + ValidToColumn + " is null or t." + ValidToColumn + " = " + timeLiteral(l.EndedAt) + ")"
 }
 
-// exec runs a statement that is written up to its where clause, on the rows t that have a staged row s, or on all if stage is nil.
-func (l LiveRows) exec(ctx context.Context, stage *Stage, verb, joiner string) (count int64, err error) {
+// choose runs a statement on the rows t that have a staged row s, or on all if stage is nil. run is given the other relation, if any, and the condition.
+func (l LiveRows) choose(ctx context.Context, stage *Stage, run func(s *statement, other, where string) (int64, error)) (count int64, err error) {
 	t := l.Writer.Table
 	s := t.statement()
 	if stage == nil {
-		return s.exec(ctx, verb+" where "+l.condition(s))
+		return run(s, "", l.condition(s))
 	}
 	if stage.Rows == 0 {
 		return 0, nil
 	}
 	err = t.joining(ctx, stage, func() error {
-		count, err = s.exec(ctx, verb+joiner+stage.SQL+" s where "+joinOn(l.PrimaryKey)+" and "+l.condition(s))
+		count, err = run(s, stage.SQL+" s", joinOn(l.PrimaryKey)+" and "+l.condition(s))
 		return err
 	})
 	return count, err
 }
 
+// clause is a keyword and its relation, or empty if there is none.
+func clause(keyword, relation string) string {
+	if relation == "" {
+		return ""
+	}
+	return " " + keyword + " " + relation
+}
+
 func (l LiveRows) update(ctx context.Context, stage *Stage, assignments string) (int64, error) {
 	w := l.Writer
-	return l.exec(ctx, stage, "update "+w.Table.Name.SQL()+" t set "+BatchColumn+" = "+strconv.FormatInt(w.Batch, 10)+assignments, " from ")
+	return l.choose(ctx, stage, func(s *statement, other, where string) (int64, error) {
+		return s.exec(ctx, "update "+w.Table.Name.SQL()+" t set "+BatchColumn+" = "+strconv.FormatInt(w.Batch, 10)+assignments+clause("from", other)+" where "+where)
+	})
+}
+
+// delete deletes the rows t that meet a condition, and notes the tables that this is passed on to. other may be empty.
+func (l LiveRows) delete(ctx context.Context, s *statement, other, where string) (int64, error) {
+	from := " from " + l.Writer.Table.Name.SQL() + " t"
+	if err := l.Writer.noteCascade(ctx, s, from+clause("cross join", other)+" where "+where); err != nil {
+		return 0, err
+	}
+	return s.exec(ctx, "delete"+from+clause("using", other)+" where "+where)
+}
+
+// SharesKey reports whether two of the staged keys are equal by the rules of their types.
+func (l LiveRows) SharesKey(ctx context.Context, keys *Stage) (bool, error) {
+	found, err := l.Writer.Table.statement().exec(ctx, "select from "+keys.SQL+" s group by "+list("s.", l.PrimaryKey)+" having count(*) > 1 limit 1")
+	return found > 0, err
 }
 
 // Read yields, for each staged key that has a row, the stage's column named tag and then the row's columns.
@@ -61,7 +86,7 @@ func (l LiveRows) Read(ctx context.Context, keys *Stage, tag string, columns []d
 
 // Remove deletes the rows with the staged keys, or all if keys is nil.
 func (l LiveRows) Remove(ctx context.Context, keys *Stage) (int64, error) {
-	return l.exec(ctx, keys, "delete from "+l.Writer.Table.Name.SQL()+" t", " using ")
+	return l.choose(ctx, keys, func(s *statement, other, where string) (int64, error) { return l.delete(ctx, s, other, where) })
 }
 
 // Mark marks the rows with the staged keys as deleted, or all if keys is nil.
@@ -95,10 +120,10 @@ func (l LiveRows) RemoveCopies(ctx context.Context, stage *Stage) (int64, error)
 		name := quote(stage.Columns[at].Name)
 		likely = " and (t." + name + " is null or t." + name + " in (select " + name + " from " + stage.SQL + "))"
 	}
-	return s.exec(ctx, "delete from "+t.Name.SQL()+" t using ("+
+	return l.delete(ctx, s, "("+
 		"select t.tableoid as relation, t.ctid as place, wanted.copies, row_number() over (partition by wanted.image) as n from "+t.Name.SQL()+" t "+
 		"join (select "+image("s.")+" as image, count(*) as copies from "+stage.SQL+" s group by 1) wanted on "+image("t.")+" = wanted.image "+
-		"where "+l.condition(s)+likely+") found where t.tableoid = found.relation and t.ctid = found.place and found.n <= found.copies")
+		"where "+l.condition(s)+likely+") found", "t.tableoid = found.relation and t.ctid = found.place and found.n <= found.copies")
 }
 
 // Attempt runs do inside a savepoint, so that the transaction outlives its failure. The Writer's counts are then as they were.

@@ -34,8 +34,8 @@ type Writer struct {
 	SparesChildren bool
 
 	Inserted, Updated, Deleted, Filled int64
-	// CascadedTo names a table to which a foreign key passed one of the deletes on, if there is any.
-	CascadedTo string
+	// CascadedTo names, as SQL, the tables to which a foreign key passed one of the deletes on.
+	CascadedTo []string
 	// overwrote are the batches that wrote the displaced rows.
 	overwrote map[int64]bool
 	// onlyMarks is set for the postponed deletes of a rehearsal.

@@ -53,7 +53,7 @@ comment on column rowmill.followed.shape is 'A hash of the keys that decide what
 comment on column rowmill.followed.table_in_log is 'The source''s table, as its changes are decoded.';
 comment on column rowmill.followed.is_in_step is 'The table takes the log''s changes. Otherwise they are dropped until it has been compared with its source.';
 comment on column rowmill.followed.reason is 'Why the table is to be compared with its source, or NULL.';
-comment on column rowmill.followed.epoch is 'Changes whenever the table falls out of step, so that a comparison that began before cannot put it back.';
+comment on column rowmill.followed.epoch is 'Changes whenever the table falls out of step or into doubt, so that a comparison that began before cannot put it back.';
 comment on column rowmill.followed.snapshot is 'The transactions that the table''s last comparison saw, which are passed over in the log.';
 comment on column rowmill.followed.version_time is 'The latest time by which a version was dated.';
 
@@ -99,6 +99,15 @@ end $$;
 -- +goose StatementEnd
 comment on function rowmill.enrol is 'Internal. Notes that a dataset follows a log under a definition.';
 
+create function rowmill.may_have_lost_table(dataset_name text) returns boolean language sql stable as
+$$  select c.oid is null or c.relkind = 'r' and c.reltuples <= 0 and pg_stat_get_live_tuples(c.oid) = 0
+                            and s.state ? 'filled' and c.relfilenode::text <> s.state ->> 'storage'
+    from rowmill.dataset_state s
+    left join rowmill.managed_table m on m.id = s.table_id
+    left join pg_class c on c.oid = m.relation
+    where s.dataset = dataset_name $$;
+comment on function rowmill.may_have_lost_table is 'Internal. Whether a dataset''s table looks dropped or truncated. It locks no table, and a refresh finds out for certain.';
+
 -- +goose StatementBegin
 create function rowmill.queue_comparisons(source_name text) returns void language plpgsql set jit = off as $$
 begin
@@ -108,7 +117,7 @@ begin
         select f.dataset from rowmill.followed f
         join rowmill.definition d on d.name = f.dataset and d.enabled and not (d.paused or d.removed or d.renamed)
         left join rowmill.failure failed on failed.name = f.dataset and failed.kind = 'refresh'
-        where f.source = source_name and f.fault is null and (f.reason is not null or failed.name is not null)
+        where f.source = source_name and f.fault is null and (f.reason is not null or failed.name is not null or rowmill.may_have_lost_table(f.dataset))
           and (failed.name is null or failed.failed_at < f.revised_at
                or failed.failed_at < now() - least(greatest((now() - coalesce(f.aside_since, f.revised_at)) / 4, '5 seconds'), '15 minutes'))
         offset 0
@@ -274,5 +283,5 @@ cross join lateral (select case
     else array['ok', null] end) judged (verdict);
 comment on column rowmill.datasets.lag is 'How far a table that follows a log is behind its source.';
 
-revoke execute on function rowmill.log_lock_key, rowmill.enrol, rowmill.queue_comparisons, rowmill.complete_follow_batches,
+revoke execute on function rowmill.log_lock_key, rowmill.enrol, rowmill.may_have_lost_table, rowmill.queue_comparisons, rowmill.complete_follow_batches,
     rowmill.follow_refusal, rowmill.revert_refusal, rowmill.replay_refusal from public;

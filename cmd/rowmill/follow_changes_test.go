@@ -1,0 +1,70 @@
+package main
+
+import "testing"
+
+func TestRowsThatAWarehousesForeignKeyTakesFromAFollowedTableComeBack(t *testing.T) {
+	s := newFollowSite(t, `create table a (id int primary key); create table b (id int primary key, a int references a on delete cascade);
+		create table c (id int primary key, b int references b on delete cascade);
+		insert into a select generate_series(1, 5); insert into b select id, id from a; insert into c select id, id from b`,
+		followed("a", "a", "replace")+followed("b", "b", "replace")+followed("c", "c", "replace"))
+	s.run("refresh --all", 0)
+	s.warehouse.Exec(`alter table shop.b add foreign key (a) references shop.a on delete cascade;
+		alter table shop.c add foreign key (b) references shop.b on delete cascade`)
+	s.each(`update b set a = 5 where id = 1; delete from a where id in (1, 2)`)
+	s.catchesUp()
+
+	// The parent's delete comes first while its child is paused, whether the log brings it or a comparison.
+	const reason = "c: a foreign key in the warehouse passed a delete on to it"
+	for _, change := range []string{
+		`update b set a = 5 where id = 3; delete from a where id = 3`,
+		`alter table a add note text; update b set a = 5 where id = 4; delete from a where id = 4`,
+	} {
+		s.run("pause b", 0)
+		s.each(change)
+		s.run("refresh a", 0)
+		s.want(`select health from rowmill.datasets where name = 'c'`, "incomplete")
+		s.run("resume b", 0)
+		s.run("refresh b", 0)
+		s.catchesUp(reason)
+		s.want(`select id from shop.c order by id`, "1", "3", "4", "5")
+	}
+}
+
+func TestARowWhoseKeyIsRespelledStays(t *testing.T) {
+	s := newFollowSite(t, `create table parts (id numeric primary key, parent numeric); insert into parts values (1.0), (2), (3)`,
+		followed("copy", "parts", "replace")+followed("marked", "parts", "upsert", `deletes = { mode = "mark" }`))
+	s.run("refresh --all", 0)
+	s.warehouse.Exec(`alter table shop.copy add foreign key (parent) references shop.copy`)
+	s.each(`delete from parts where id = 2; update parts set id = 4 where id = 3`)
+	s.catchesUp()
+	s.each(`update parts set id = 1.00 where id = 1`)
+	s.run("refresh --all", 0, "spelled differently")
+	s.want(`select id::int from shop.copy union all select id::int from shop.marked where _rowmill_deleted_at is null order by 1`, "1", "1", "4", "4")
+}
+
+func TestAFollowedDatasetIsRenamedPolledAndPublishedByAnother(t *testing.T) {
+	s := newFollowSite(t, itemsSchema, followed("copy", "items", "replace")+followed("old", "items", "history"))
+	s.run("refresh --all", 0)
+	s.write("conf.d/datasets.toml", dataset("copy", "items", "replace")+followed("old", "items", "history"))
+	s.run("refresh copy", 0)
+	s.want(`select health, lag is null from rowmill.datasets where name = 'copy'`, "ok|t")
+
+	s.write("conf.d/datasets.toml", followed("versions", "items", "history", `renamed_from = "old"`))
+	s.run("refresh versions", 0, "the versions that came and went in the gap are not known")
+
+	s.each(`create publication theirs for table items`)
+	s.write("conf.d/shop.toml", shopSource+`publication = "theirs"`)
+	s.run("refresh versions", 0)
+	s.awaitIn(s.source, `select pubname from pg_publication`, "theirs")
+}
+
+func TestAFollowedTableThatIsLostIsNoticedWithoutAChange(t *testing.T) {
+	s := newFollowSite(t, itemsSchema, followed("dropped", "items", "replace")+followed("emptied", "items", "replace")+followed("packed", "items", "replace"))
+	s.run("refresh --all", 0)
+	for _, statement := range []string{`drop table shop.dropped`, `truncate shop.emptied`, `vacuum full shop.packed`, `analyze shop.emptied`} {
+		s.warehouse.Exec(statement)
+	}
+	s.warehouse.Exec(`select rowmill.queue_comparisons('shop')`)
+	s.want(`select unit from rowmill.unfinished_job order by 1`, "dropped", "emptied")
+	s.catchesUp("dropped: its table in the warehouse was dropped or emptied", "emptied: its table in the warehouse was dropped or emptied")
+}
