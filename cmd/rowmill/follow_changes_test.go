@@ -68,3 +68,12 @@ func TestAFollowedTableThatIsLostIsNoticedWithoutAChange(t *testing.T) {
 	s.want(`select unit from rowmill.unfinished_job order by 1`, "dropped", "emptied")
 	s.catchesUp("dropped: its table in the warehouse was dropped or emptied", "emptied: its table in the warehouse was dropped or emptied")
 }
+
+func TestADatasetThatNoDaemonTakesOnIsNotHealthy(t *testing.T) {
+	s := newFollowSite(t, itemsSchema, dataset("items", "items", "replace"))
+	s.run("refresh items", 0)
+	s.session(s.warehouse, `select pg_advisory_lock(rowmill.log_lock_key('shop'))`)
+	s.write("conf.d/datasets.toml", followed("items", "items", "replace"))
+	s.daemon()
+	s.awaitIn(s.warehouse, `select health from rowmill.datasets`, "incomplete")
+}

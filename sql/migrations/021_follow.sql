@@ -274,6 +274,9 @@ cross join lateral (select case
         format('No refresh has succeeded within its stale_after. Check whatever starts its refreshes, or run "rowmill refresh %s".', name)]
     when log.reason is not null and succeeded_at is not null then array['incomplete',
         format('It is to be compared with its source, because %s. A daemon does that by itself, and so does "rowmill refresh %s".', log.reason, name)]
+    when log.dataset is null and succeeded_at is not null and exists (
+        select from rowmill.offer o join rowmill.process p on p.id = o.process where o.name = facts.name and p.daemon and o.definition ? 'follows') then array['incomplete',
+        'It is to follow its source''s log, and no daemon has taken it on. All the followed datasets of a source must be in one config folder.']
     when incomplete <> '' then array['incomplete', incomplete]
     when is_all_reverted and log.dataset is null then array['incomplete',
         format('Every batch that loaded rows was reverted. "rowmill refresh %s --full" loads them again.', name)]
