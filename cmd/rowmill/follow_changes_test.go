@@ -1,6 +1,10 @@
 package main
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/rowmill/rowmill/internal/testserver"
+)
 
 func TestRowsThatAWarehousesForeignKeyTakesFromAFollowedTableComeBack(t *testing.T) {
 	s := newFollowSite(t, `create table a (id int primary key); create table b (id int primary key, a int references a on delete cascade);
@@ -76,4 +80,15 @@ func TestADatasetThatNoDaemonTakesOnIsNotHealthy(t *testing.T) {
 	s.write("conf.d/datasets.toml", followed("items", "items", "replace"))
 	s.daemon()
 	s.awaitIn(s.warehouse, `select health from rowmill.datasets`, "incomplete")
+}
+
+func TestAVirtualColumnsNewExpressionReachesTheOldRows(t *testing.T) {
+	t.Parallel()
+	s := newLogSite(t, testserver.Logical(t, testserver.EnginePostgres18),
+		`create table items (id int primary key, more int generated always as (id * 2) virtual); insert into items values (1)`, followed("items", "items", "replace"))
+	s.each(`create publication theirs for all tables`)
+	s.write("conf.d/shop.toml", shopSource+`publication = "theirs"`)
+	s.run("refresh items", 0)
+	s.each(`alter table items alter more set expression as (id * 3)`)
+	s.catchesUp("items: a virtual column was altered")
 }
