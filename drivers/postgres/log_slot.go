@@ -3,9 +3,12 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/rowmill/rowmill/drivers"
 )
@@ -48,7 +51,9 @@ func (l *openLog) createSlot(ctx context.Context) (position drivers.LogPosition,
 	position, err = ask[drivers.LogPosition](ctx, l.control,
 		`select pg_catalog.to_json(lsn - '0/0') from pg_catalog.pg_create_logical_replication_slot($1, 'pgoutput')`, l.slot)
 	stop()
-	if session := <-blocker; err != nil && session != "" {
+	session := <-blocker
+	const queryCanceled = "57014"
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == queryCanceled && session != "" {
 		return 0, drivers.Retryable(fmt.Errorf("the replication slot cannot be made while the transaction of %s stays open; rowmill tries again", session))
 	}
 	if err != nil {

@@ -160,3 +160,22 @@ func TestALogIsFollowedThroughSSHAndABrokenTunnel(t *testing.T) {
 	stop()
 	s.wantEachChangeOnce("shop")
 }
+
+func TestAFollowedSlotThatIsCutShortDoesNotBlameAnOpenTransaction(t *testing.T) {
+	t.Parallel()
+	// The open transaction would hold up every other test's slot on a shared server.
+	source := testserver.Dedicated(t, testserver.Engine(*sourceEngine), testserver.LogicalSettings()).Database(t)
+	source.Exec(tallySchema)
+	s := newSite(t, testserver.Postgres(t))
+	s.write("conf.d/all.toml", tallyDatasets("shop")+"\n[source.shop]\n"+urlSetting(source.URL))
+	_, err := connect(t, source.URL).Exec(t.Context(), `begin; select pg_current_xact_id()`)
+	must(t, err)
+	daemon := s.daemon()
+	// The session is ended once rowmill has had time to see whom it waits for.
+	await(t, source, `select pg_terminate_backend(making.pid) from pg_stat_activity making, pg_stat_activity watching
+		where making.wait_event = 'transactionid' and watching.query like '%waiting.granted%' and watching.pid <> pg_backend_pid()
+		and watching.query_start > making.query_start + interval '200 ms'`)
+	if failure := daemon.prints(`could not follow.*`); !strings.Contains(failure, "administrator command") {
+		t.Error(failure)
+	}
+}

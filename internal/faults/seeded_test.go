@@ -90,7 +90,13 @@ func (c *cluster) deal(b blow) blow {
 	if b.atSource && !b.atLog {
 		condition = fmt.Sprintf(`b.target like '%s.%%'`, b.shop.name)
 	}
-	if b.inCommit {
+	switch {
+	case b.inCommit && b.atLog:
+		// The gate would also hold up the first loads, before which the log has no rows to commit. It is the only lock that this session waits for.
+		await(c.t, c.warehouse, fmt.Sprintf(`select 1 from rowmill.followed where source = '%s' and is_in_step`, b.shop.name))
+		defer closeGate(c.t, c.warehouse.URL)()
+		condition = `a.wait_event = 'advisory'`
+	case b.inCommit:
 		defer closeGate(c.t, c.warehouse.URL)()
 		condition = `a.wait_event = 'advisory' and a.query = 'commit'`
 	}
