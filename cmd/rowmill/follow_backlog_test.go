@@ -13,3 +13,11 @@ func TestALongBacklogArrivesOnceAndIsAcknowledged(t *testing.T) {
 	}
 	s.want(`select count(*) from shop.visits`, "12000")
 }
+
+func TestAPartitionThatCameAndWentWhileNothingReadTheLogIsAGap(t *testing.T) {
+	s := newFollowSite(t, `create table sales (day int primary key) partition by range (day)`, followed("sales", "sales", "history"))
+	s.run("refresh sales", 0)
+	s.asOwner(`create table sales_1 partition of sales for values from (1) to (2)`)
+	s.each(`insert into sales values (1)`, `drop table sales_1`)
+	s.catchesUp("sales: what looks like a partition of it came and went; the versions that came and went in the gap are not known")
+}

@@ -20,8 +20,8 @@ const (
 	// After a failure, the pause doubles from lookEvery up to longestPause.
 	longestPause = 15 * time.Second
 	tidyEvery    = 30 * time.Second
-	// outOfForcePatience is how long other daemons may have other definitions, as in a rolling reload, before the log says so.
-	outOfForcePatience = time.Minute
+	// outOfForcePatience is how long other daemons may have other definitions, as in a rolling reload, before the datasets are failing.
+	outOfForcePatience = 30 * time.Second
 )
 
 // InForce returns a daemon's config, when that was read, and the sources whose logs it may follow by it.
@@ -93,11 +93,19 @@ func (s *supervisor) follow(ctx context.Context, sources []string) {
 		case slices.Contains(sources, name):
 		case !isKnown:
 			s.outOfForce[name] = time.Now()
-		case !since.IsZero() && time.Since(since) > outOfForcePatience:
-			s.outOfForce[name] = time.Time{}
-			s.Log.Warn("not following a source's log, because another daemon follows other datasets or definitions on it; they must all be in one config", "source", name)
+		case time.Since(since) > outOfForcePatience:
+			s.outOfForce[name] = time.Now()
+			s.reportOutOfForce(ctx, name)
 		}
 	}
+}
+
+// reportOutOfForce makes a source's datasets fail, unless another daemon is following its log.
+func (s *supervisor) reportOutOfForce(ctx context.Context, source string) {
+	const problem = "the running daemons follow different datasets or definitions on the source; they must all be in one config"
+	s.Log.Warn("not following a source's log", "source", source, "reason", problem)
+	_, err := s.Warehouse.Exec(ctx, `update rowmill.log set error = $2, failed_at = now() where source = $1 and pg_try_advisory_xact_lock(rowmill.log_lock_key($1))`, source, problem)
+	s.warn(ctx, "could not record why a log is not followed", err)
 }
 
 // fingerprint changes when a source, or any of its followed datasets, does.

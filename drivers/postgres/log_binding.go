@@ -43,9 +43,14 @@ type binding struct {
 	fields []int
 }
 
+// ancestorsSQL lists a relation and those that it is a partition of. It lists none if the relation is gone, or is no longer in the publication $2.
 const ancestorsSQL = `
-with recursive line (oid) as (select $1::oid union all select inhparent from pg_catalog.pg_inherits, line where inhrelid = line.oid)
-select pg_catalog.json_agg(oid::bigint) from line`
+with recursive line (oid) as (
+  select oid from pg_catalog.pg_class where oid = $1::oid union all select inhparent from pg_catalog.pg_inherits, line where inhrelid = line.oid)
+select pg_catalog.array_to_json(array(select oid::bigint from line where exists (
+  select from pg_catalog.pg_publication p where pubname = $2 and (puballtables
+    or exists (select from pg_catalog.pg_publication_namespace where pnpubid = p.oid)
+    or exists (select from pg_catalog.pg_publication_rel where prpubid = p.oid and prrelid in (table line))))))`
 
 // bind finds the tables that a relation holds rows of. One that is not in a table's definition may be a partition that was added since.
 func (r *logReader) bind(relation logRelation) (err error) {
@@ -57,6 +62,7 @@ func (r *logReader) bind(relation logRelation) (err error) {
 	}
 	var bindings []binding
 	var ancestors []uint32
+	isKnown := slices.ContainsFunc(r.tables, func(t *logTable) bool { return t.definition.leaf(relation.oid) != nil })
 	for _, table := range r.tables {
 		if table.definition.leaf(relation.oid) != nil {
 			bindings = append(bindings, table.bindingOf(relation))
@@ -66,16 +72,25 @@ func (r *logReader) bind(relation logRelation) (err error) {
 			continue
 		}
 		if ancestors == nil {
-			if ancestors, err = ask[[]uint32](r.ctx, r.control, ancestorsSQL, oidText(relation.oid)); err != nil {
+			if ancestors, err = ask[[]uint32](r.ctx, r.control, ancestorsSQL, oidText(relation.oid), r.log.publicationOf(r.log.slot).name); err != nil {
 				return err
 			}
 		}
-		if slices.Contains(ancestors, table.definition.OID) {
+		switch {
+		case slices.Contains(ancestors, table.definition.OID):
 			bindings = append(bindings, binding{table: table, relation: relation.oid, gap: "a partition was added"})
+		case len(ancestors) == 0 && !isKnown && table.hasColumnsOf(relation):
+			bindings = append(bindings, binding{table: table, relation: relation.oid, gap: "what looks like a partition of it came and went"})
 		}
 	}
 	r.bindings[relation.oid] = bindings
 	return nil
+}
+
+func (t *logTable) hasColumnsOf(relation logRelation) bool {
+	return !slices.ContainsFunc(relation.columns, func(logged logColumn) bool {
+		return !slices.ContainsFunc(t.definition.Columns, func(c columnFacts) bool { return c.Name == logged.name && c.Type == logged.oid })
+	})
 }
 
 func (t *logTable) bindingOf(relation logRelation) binding {
