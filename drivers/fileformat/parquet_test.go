@@ -5,6 +5,7 @@ package fileformat_test
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/hex"
 	"math"
 	"strings"
 	"testing"
@@ -62,6 +63,20 @@ func int96(julianDay uint32, nanos uint64) (v parquet.Int96) {
 	binary.LittleEndian.PutUint64(v[:], nanos)
 	binary.LittleEndian.PutUint32(v[8:], julianDay)
 	return v
+}
+
+func TestADamagedParquetPageFailsItsChecksum(t *testing.T) {
+	t.Parallel()
+	// The library writes no checksums. This file has a dictionary page with the values 0x1111 and 0x2222, and a data page.
+	const whole = "5041523115041520152015b9ca98de083c150415001200001111000000000000222200000000000015001506150615948784ba071c15041510150615061c00" +
+		"00000103021504192c35001806736368656d611502001504250018016e001604191c191c26001c150419350006101918016e1500160416800116800126502608292c15" +
+		"04150015020015001510150200000016800116042608168001002820706172717565742d6370702d6172726f772076657273696f6e2032352e302e30191c1c0000008000000050415231"
+	damage := func(old, new string) fileformat.File {
+		return fileformat.InMemory("a.parquet", must(hex.DecodeString(strings.Replace(whole, old, new, 1))))
+	}
+	wantTable(t, lines("n bigint", "4369", "8738"), fileformat.Options{}, damage("", ""))
+	_ = wantError(t, fileformat.Options{}, damage("2222", "2223"), `column "n"`, "checksum")
+	_ = wantError(t, fileformat.Options{}, damage("010302", "010301"), `column "n"`, "checksum")
 }
 
 func TestParquetValuesAreExact(t *testing.T) {

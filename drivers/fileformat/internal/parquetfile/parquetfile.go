@@ -59,6 +59,7 @@ func Survey(ctx context.Context, input tabular.Input, _ tabular.Settings) (*tabu
 
 // reader reads one row group at a time, and in it only the columns that were asked for.
 type reader struct {
+	ctx     context.Context
 	section *tabular.Section
 	file    *file.Reader
 	columns []*node
@@ -76,7 +77,7 @@ func open(ctx context.Context, input tabular.Input) (*reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{section: section}
+	r := &reader{ctx: ctx, section: section}
 	if err := guard(r.readFooter); err != nil {
 		return nil, errors.Join(err, section.Close())
 	}
@@ -176,6 +177,13 @@ func (r *reader) openGroup() error {
 		return nil
 	}
 	for _, l := range r.leaves {
+		chunk, err := group.MetaData().ColumnChunk(l.position)
+		if err != nil {
+			return err
+		}
+		if err := checkPages(r.ctx, r.section, chunk); err != nil {
+			return err
+		}
 		if err := l.open(group); err != nil {
 			return err
 		}
