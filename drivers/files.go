@@ -18,8 +18,16 @@ type FileSession interface {
 	// DigestFile hashes the first bytes of a listed file. They are the same bytes that Read reads,
 	// and both fail with a Retryable error if the file is no longer as it was listed.
 	DigestFile(ctx context.Context, file File, length int64) (string, error)
-	// FileColumns returns the columns that each of a query's files has by itself.
-	FileColumns(context.Context, Query) ([][]Column, error)
+	// OutlineFiles returns the outline of each of a query's files.
+	OutlineFiles(context.Context, Query) ([]FileOutline, error)
+}
+
+// FileOutline is what a file has by itself.
+type FileOutline struct {
+	// Columns have only their names.
+	Columns []Column
+	// OpenColumn names the column in which the file ends, if nothing closes its last value, as in a CSV whose last line has no line ending.
+	OpenColumn string
 }
 
 // FileFormat is a dataset's "format". It is always a fileformat.Options, which this package cannot import.

@@ -27,6 +27,9 @@ func Combine(known []drivers.Column, surveys ...*Survey) ([]drivers.Column, erro
 
 // Combiner is Combine for surveys that come one after another. It keeps none of them.
 type Combiner struct {
+	// Skips, if set, tells which columns the reader skips. If one of those can be read in two ways, it is text.
+	Skips drivers.ColumnTest
+
 	all                 *columnSet
 	tentative, doubtful []placedColumn
 	// noted tells which of those are there already, since a second of one sort would say nothing new.
@@ -34,10 +37,13 @@ type Combiner struct {
 }
 
 type columnSort struct {
-	at                  int
-	columnType          pgcopy.Type
-	tentative, doubtful bool
+	at                                int
+	columnType                        pgcopy.Type
+	tentative, doubtful, assumesPoint bool
 }
+
+// decimalComma is the Native type of a column whose numbers some file has written with a decimal comma.
+const decimalComma = "number with a decimal comma"
 
 // NewCombiner starts from the known columns, as Combine does.
 func NewCombiner(known []drivers.Column) *Combiner {
@@ -65,7 +71,10 @@ func (c *Combiner) note(column placedColumn) {
 	if !column.Tentative {
 		c.all.widen(column.at, column.Type)
 	}
-	sort := columnSort{column.at, column.Type, column.Tentative, column.Doubt != nil}
+	if column.HasDecimalComma {
+		c.all.columns[column.at].Native = decimalComma
+	}
+	sort := columnSort{column.at, column.Type, column.Tentative, column.Doubt != nil, column.CommaDoubt != nil}
 	if c.noted[sort] {
 		return
 	}
@@ -73,7 +82,7 @@ func (c *Combiner) note(column placedColumn) {
 	if sort.tentative {
 		c.tentative = append(c.tentative, column)
 	}
-	if sort.doubtful {
+	if sort.doubtful || sort.assumesPoint {
 		c.doubtful = append(c.doubtful, column)
 	}
 }
@@ -88,8 +97,16 @@ func (c *Combiner) Columns() ([]drivers.Column, error) {
 		all.widen(column.at, column.Type)
 	}
 	for _, column := range c.doubtful {
-		if t := all.columns[column.at].Type; t != pgcopy.Text && t != pgcopy.JSONB {
-			return nil, inFile(column.part, column.Doubt)
+		combined, doubt := &all.columns[column.at], column.Doubt
+		if doubt == nil && combined.Native == decimalComma {
+			doubt = column.CommaDoubt
+		}
+		switch {
+		case doubt == nil, combined.Type == pgcopy.Text, combined.Type == pgcopy.JSONB:
+		case c.Skips.Holds(combined.Name, all.columns):
+			combined.Type = pgcopy.Text
+		default:
+			return nil, inFile(column.part, doubt)
 		}
 	}
 	// A field of JSON that was never more than null waits until a file tells its type.

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/drivers/fileformat/internal/tabular"
 	"github.com/rowmill/rowmill/drivers/fileformat/internal/unpack"
 	"github.com/rowmill/rowmill/drivers/pgcopy"
@@ -94,12 +95,35 @@ func (s *Survey) Rows() (rows int64) {
 	return rows
 }
 
+// OpenColumn names the column in which the file ends, if nothing shows that its last value is whole. Otherwise it is empty.
+func (s *Survey) OpenColumn() string {
+	// What is compressed cannot be read at all if it is cut short.
+	if part := s.Parts[0]; part.Dialect.Compression == "" {
+		return part.table.OpenColumn
+	}
+	return ""
+}
+
+// Names returns the file's columns, without their types.
+func (s *Survey) Names() []drivers.Column {
+	all := newColumnSet(nil)
+	for _, part := range s.Parts {
+		for i, at := range all.match(part.table.Columns) {
+			// As in Combine, a field of JSON that was never more than null is no column yet.
+			if column := part.table.Columns[i]; at < 0 && (column.Type != "" || column.Tentative) {
+				all.add(column.Name)
+			}
+		}
+	}
+	return all.columns
+}
+
 func surveyPart(ctx context.Context, m member, options Options) (Part, error) {
 	t := cmp.Or(options.Type, m.typeByName)
 	if t == "" {
 		return Part{}, fmt.Errorf("its extension does not tell its format; set format.type to one of %s", typeNames())
 	}
-	table, err := formats[t].survey(ctx, m.input, options.settings(t))
+	table, err := surveyAboveTotals(ctx, m.input, t, options)
 	if err != nil {
 		return Part{}, err
 	}
@@ -112,6 +136,23 @@ func surveyPart(ctx context.Context, m member, options Options) (Part, error) {
 		Decimal: found.Decimal, DateFormat: found.DateFormat, Sheet: found.Sheet,
 	}
 	return Part{Name: m.name, Dialect: dialect, Rows: table.Rows, BadRows: table.BadRows, table: table}, nil
+}
+
+// surveyAboveTotals settles a last row that looks like totals. To leave it out takes another pass, since it has had its say in the types.
+func surveyAboveTotals(ctx context.Context, input tabular.Input, t Type, options Options) (*tabular.Table, error) {
+	settings := options.settings(t)
+	table, err := formats[t].survey(ctx, input, settings)
+	switch {
+	case err != nil || table.TotalsLine == 0:
+		return table, err
+	case options.Totals == nil:
+		return nil, fmt.Errorf("line %d looks like a row of totals; set format.totals = true to leave it out, or false to load it", table.TotalsLine)
+	case *options.Totals:
+		settings.EndLine = table.TotalsLine
+		return formats[t].survey(ctx, input, settings)
+	default:
+		return table, nil
+	}
 }
 
 func keepAsText(columns []tabular.Column, names []string) {

@@ -26,7 +26,12 @@ func (s *Session) Read(ctx context.Context, query drivers.Query) (drivers.Rows, 
 		return nil, err
 	}
 	known := slices.DeleteFunc(slices.Clone(query.Known), func(c drivers.Column) bool { return c.Name == drivers.FileColumn })
-	columns, err := fileformat.Combine(known, found.surveys...)
+	combiner := fileformat.NewCombiner(known)
+	combiner.Skips = query.Skips
+	if err := combiner.Add(found.surveys...); err != nil {
+		return nil, err
+	}
+	columns, err := combiner.Columns()
 	if err != nil {
 		return nil, err
 	}
@@ -48,19 +53,17 @@ func (r rows) Next(buf *pgcopy.Buffer) error {
 	return r.found.blame(err)
 }
 
-// FileColumns implements drivers.FileSession.
-func (s *Session) FileColumns(ctx context.Context, query drivers.Query) ([][]drivers.Column, error) {
+// OutlineFiles implements drivers.FileSession.
+func (s *Session) OutlineFiles(ctx context.Context, query drivers.Query) ([]drivers.FileOutline, error) {
 	found, err := s.survey(ctx, query)
 	if err != nil {
 		return nil, err
 	}
-	columns := make([][]drivers.Column, len(found.surveys))
+	outlines := make([]drivers.FileOutline, len(found.surveys))
 	for i, survey := range found.surveys {
-		if columns[i], err = fileformat.Combine(nil, survey); err != nil {
-			return nil, err
-		}
+		outlines[i] = drivers.FileOutline{Columns: survey.Names(), OpenColumn: survey.OpenColumn()}
 	}
-	return columns, nil
+	return outlines, nil
 }
 
 // Explain implements drivers.Explainer. It shows how each file is written.

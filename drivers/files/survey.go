@@ -39,7 +39,7 @@ func (s *Session) survey(ctx context.Context, query drivers.Query) (_ *surveyed,
 			return nil, err
 		}
 	}
-	if last := s.surveyed; last != nil && slices.Equal(last.files, found.files) && reflect.DeepEqual(last.options, found.options) {
+	if last := s.surveyed; last != nil && slices.EqualFunc(last.files, found.files, isSameVersion) && reflect.DeepEqual(last.options, found.options) {
 		return last, nil
 	}
 
@@ -62,6 +62,8 @@ func (s *Session) survey(ctx context.Context, query drivers.Query) (_ *surveyed,
 	s.surveyed = found
 	return found, nil
 }
+
+func isSameVersion(a, b drivers.File) bool { return key(a) == key(b) }
 
 // blame returns the change of a file in place of whatever came of reading it.
 func (s *surveyed) blame(err error) error {

@@ -47,6 +47,9 @@ func readAllFiles(in Input, found listing) (Reading, error) {
 	if err != nil {
 		return Reading{}, err
 	}
+	if err := in.checkLastValues(files, result.Columns, nil); err != nil {
+		return Reading{}, err
+	}
 	grown, err := in.grown(files, found.entries)
 	if err != nil {
 		return Reading{}, err

@@ -43,17 +43,21 @@ func (in Input) manifest() manifest.Manifest {
 	return manifest.Manifest{Conn: in.Conn, Dataset: in.Dataset.Name}
 }
 
+func (in Input) filesQuery(files []drivers.File) drivers.Query {
+	query := newQuery(in, !in.Begun)
+	query.OnlyFiles = append([]drivers.File{}, files...)
+	return query
+}
+
 // readFiles starts reading some files. It returns them with their digests.
 func (in Input) readFiles(files []drivers.File) (rows.Result, []drivers.File, error) {
 	if in.Session.Samples {
 		files = files[:min(len(files), sampledFiles)]
 	}
-	query := newQuery(in, !in.Begun)
-	query.OnlyFiles = append([]drivers.File{}, files...)
-	if err := in.checkEachFile(query); err != nil {
+	if err := in.checkEachFile(files); err != nil {
 		return rows.Result{}, nil, err
 	}
-	result, err := in.read(query)
+	result, err := in.read(in.filesQuery(files))
 	if err != nil {
 		return rows.Result{}, nil, err
 	}
@@ -67,37 +71,23 @@ func (in Input) readFiles(files []drivers.File) (rows.Result, []drivers.File, er
 }
 
 // checkEachFile fails if a file has a hidden column under another name.
-func (in Input) checkEachFile(query drivers.Query) error {
+func (in Input) checkEachFile(files []drivers.File) error {
 	policy := in.privacy()
 	if !policy.HidesAny() {
 		return nil
 	}
-	columns, err := in.Session.fileColumns(policy.Restrict(query))
+	outlines, err := in.outlineFiles(files)
 	if err != nil {
 		return err
 	}
+	columns := make([][]drivers.Column, len(outlines))
+	for i, outline := range outlines {
+		columns[i] = outline.Columns
+	}
 	if at, err := policy.CheckEach(columns); err != nil {
-		return fmt.Errorf("file %q: %w", query.OnlyFiles[at].Name, err)
+		return fmt.Errorf("file %q: %w", files[at].Name, err)
 	}
 	return nil
-}
-
-// grown returns the entries of those files that still start with all that they had when they were read. The files have their digests.
-func (in Input) grown(files []drivers.File, entries manifest.Entries) (_ manifest.Entries, err error) {
-	grown := manifest.Entries{}
-	for _, file := range files {
-		entry, wasRead := entries[file.Name]
-		digest := file.Digest
-		if wasRead && file.Size > entry.Size {
-			if digest, err = in.Session.digestFile(file, entry.Size); err != nil {
-				return nil, err
-			}
-		}
-		if wasRead && digest == entry.Digest {
-			grown[file.Name] = entry
-		}
-	}
-	return grown, nil
 }
 
 // firstBatchOf returns the batch from which on the rows with an entry's name are those of its file.
@@ -163,7 +153,9 @@ func newFilesRead(in Input, found listing, read []drivers.File, grown manifest.E
 	for _, file := range read {
 		entry := manifest.Entry{File: file, Since: in.Batch, LoadedBy: in.Batch}
 		if earlier, ok := grown[file.Name]; ok {
-			entry.Since = earlier.Since
+			entry.Since, entry.Longer = earlier.Since, earlier.Longer
+		} else if earlier, ok := found.entries[file.Name]; ok {
+			entry.Longer = earlier.LongerThan(file.Size)
 		}
 		c.change.Put = append(c.change.Put, entry)
 	}
@@ -214,10 +206,11 @@ func (s *Session) digestFile(file drivers.File, length int64) (digest string, er
 	return digest, err
 }
 
-func (s *Session) fileColumns(query drivers.Query) (columns [][]drivers.Column, err error) {
-	err = s.withFiles(func(files drivers.FileSession) error {
-		columns, err = files.FileColumns(s.ctx, query)
+func (in Input) outlineFiles(files []drivers.File) (outlines []drivers.FileOutline, err error) {
+	query := in.privacy().Restrict(in.filesQuery(files))
+	err = in.Session.withFiles(func(session drivers.FileSession) error {
+		outlines, err = session.OutlineFiles(in.Session.ctx, query)
 		return err
 	})
-	return columns, err
+	return outlines, err
 }

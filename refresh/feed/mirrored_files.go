@@ -24,6 +24,11 @@ func (MirroredFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	if len(found.unchanged)+len(found.changed)+len(found.unsettled) == 0 {
 		return Reading{}, errNoFile(in)
 	}
+	// An export that fails, or an upload that has only begun, leaves a file with no bytes.
+	hasBytes := func(file drivers.File) bool { return file.Size > 0 }
+	if in.Filled && len(found.unsettled) == 0 && !slices.ContainsFunc(found.settled(), hasBytes) {
+		return Reading{}, &SourceError{d.Source, fmt.Errorf("every file that matches %q has 0 bytes, so nothing was changed; to empty the table, use refresh --full", d.Files)}
+	}
 	gone := found.gone()
 	isRedefined := position == nil || position.Definition != hashDefinition(d)
 	isRewritten := len(gone) > 0 || slices.ContainsFunc(found.changed, func(file drivers.File) bool { return found.entries[file.Name].Digest != "" })
@@ -42,6 +47,9 @@ func (MirroredFiles) Read(ctx context.Context, in Input) (Reading, error) {
 
 	result, files, err := in.readFiles(found.changed)
 	if err != nil {
+		return Reading{}, err
+	}
+	if err := in.checkLastValues(files, result.Columns, nil); err != nil {
 		return Reading{}, err
 	}
 	if respells(in.Columns, result.Columns) && len(found.unchanged) > 0 && !isRewriting {

@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/refresh/manifest"
+	"github.com/rowmill/rowmill/refresh/rows"
 )
 
 // NewFiles reads the files that are new or were overwritten, whose rows are changes, and those that have only grown, whose rows take the place of their own.
@@ -28,6 +30,14 @@ func (f NewFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	}
 	result, files, err := in.readFiles(found.changed)
 	if err != nil {
+		return Reading{}, err
+	}
+	// overwrittenBy is the key by which a row takes the place of another.
+	var overwrittenBy []string
+	if f.Updates {
+		overwrittenBy = in.Dataset.PrimaryKey
+	}
+	if err := cmp.Or(in.checkLastValues(files, result.Columns, overwrittenBy), in.checkKeySpelling(result.Columns, overwrittenBy)); err != nil {
 		return Reading{}, err
 	}
 	// replaced are the entries whose rows the files have again.
@@ -66,6 +76,20 @@ func (f NewFiles) Read(ctx context.Context, in Input) (Reading, error) {
 		})
 	}
 	return onePart(result, part, in.Dataset.PrimaryKey, checkpoint), err
+}
+
+// checkKeySpelling fails if a column of the primary key has become text. The table would have 2024-03-25 where
+// the files have 25.03.2024, and so get a second row for one key. Integers are spelled alike in both.
+func (in Input) checkKeySpelling(columns []drivers.Column, primaryKey []string) error {
+	// A key that only the transform makes is in no file.
+	key, _ := rows.Positions(in.Columns, primaryKey)
+	for _, at := range key {
+		if was := in.Columns[at]; in.Filled && !was.Type.IsInteger() && respells([]drivers.Column{was}, columns) {
+			return fmt.Errorf("a new file has a value in the primary key's column %q that is not of type %s, and as text the earlier keys might not match; "+
+				"correct the file, or load all files as they are with refresh --full", was.Name, was.Type)
+		}
+	}
+	return nil
 }
 
 // renamed returns the entries of the files that are gone, and that have come back among these under another name, with the same time and bytes.

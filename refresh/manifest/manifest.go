@@ -20,6 +20,34 @@ type Entry struct {
 	Since int64
 	// LoadedBy is the last batch that read it.
 	LoadedBy int64
+	// Longer are the files that had its name before, the latest first, as far as each is longer than the next. It may yet turn out to be their start.
+	Longer []Content
+}
+
+// Content is the bytes that a file had. It is stored as JSON.
+type Content struct {
+	Size   int64  `json:"size"`
+	Digest string `json:"digest"`
+	// Since is that of its Entry.
+	Since int64 `json:"since"`
+}
+
+// mostLonger bounds an entry whose file is shorter each time that it is overwritten.
+const mostLonger = 8
+
+// Contents returns the entry's own content, and then the Longer ones.
+func (e Entry) Contents() []Content {
+	return append([]Content{{e.Size, e.Digest, e.Since}}, e.Longer...)
+}
+
+// LongerThan returns the Longer of a file of some size that takes the entry's place.
+func (e Entry) LongerThan(size int64) (longer []Content) {
+	for _, content := range e.Contents() {
+		if content.Size > size && len(longer) < mostLonger {
+			longer = append(longer, content)
+		}
+	}
+	return longer
 }
 
 // Entries are by name.
@@ -46,13 +74,14 @@ func (m Manifest) ModifiedSince(ctx context.Context, since time.Time) (Entries, 
 
 // load plans its query each time, since the best plan for one name is the worst for ten thousand.
 func (m Manifest) load(ctx context.Context, condition string, args ...any) (Entries, error) {
-	found, _ := m.Conn.Query(ctx, `select name, size, modified, version, digest, since, loaded_by
+	found, _ := m.Conn.Query(ctx, `select name, size, modified, version, digest, since, loaded_by, longer
 		from rowmill.file where dataset = $1 and dropped_by is null and `+condition, append([]any{pgx.QueryExecModeDescribeExec, m.Dataset}, args...)...)
 	entries := Entries{}
 	var e Entry
-	_, err := pgx.ForEachRow(found, []any{&e.Name, &e.Size, &e.Modified, &e.Version, &e.Digest, &e.Since, &e.LoadedBy}, func() error {
+	_, err := pgx.ForEachRow(found, []any{&e.Name, &e.Size, &e.Modified, &e.Version, &e.Digest, &e.Since, &e.LoadedBy, &e.Longer}, func() error {
 		e.Modified = e.Modified.UTC()
 		entries[e.Name] = e
+		e = Entry{}
 		return nil
 	})
 	return entries, err
@@ -83,10 +112,10 @@ func (m Manifest) Apply(ctx context.Context, batch int64, change Change) error {
 	if err != nil || len(change.Put) == 0 {
 		return err
 	}
-	columns := []string{"dataset", "name", "size", "modified", "version", "digest", "since", "loaded_by", "added_by"}
+	columns := []string{"dataset", "name", "size", "modified", "version", "digest", "since", "loaded_by", "longer", "added_by"}
 	_, err = m.Conn.CopyFrom(ctx, pgx.Identifier{"rowmill", "file"}, columns, pgx.CopyFromSlice(len(change.Put), func(i int) ([]any, error) {
 		e := change.Put[i]
-		return []any{m.Dataset, e.Name, e.Size, e.Modified, e.Version, e.Digest, e.Since, e.LoadedBy, batch}, nil
+		return []any{m.Dataset, e.Name, e.Size, e.Modified, e.Version, e.Digest, e.Since, e.LoadedBy, e.Longer, batch}, nil
 	}))
 	return err
 }

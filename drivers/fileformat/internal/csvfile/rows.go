@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/rowmill/rowmill/drivers/fileformat/internal/header"
 	"github.com/rowmill/rowmill/drivers/fileformat/internal/tabular"
 )
 
@@ -18,12 +19,14 @@ type rows struct {
 	nulls []string
 	// header is its text, if it has several fields. Files that were joined end to end repeat it.
 	header []byte
+	// endLine, if set, is the line above which the rows end.
+	endLine int64
 }
 
 // startRows moves a new scanner to the header, or to just before the first row.
 func startRows(s *scanner, d dialect, settings tabular.Settings) (*rows, error) {
 	s.syntax = d.syntax
-	r := &rows{scanner: s, width: d.width(), padding: d.padding, nulls: settings.Null}
+	r := &rows{scanner: s, width: d.width(), padding: d.padding, nulls: settings.Null, endLine: settings.EndLine}
 	err := s.skipLines(d.top.Line)
 	if err == nil && d.hasHeader && d.width() > 0 {
 		err = r.readHeader()
@@ -63,10 +66,29 @@ func openRows(ctx context.Context, input tabular.Input, d dialect, settings tabu
 // nextRow moves to the next record that is neither blank nor the header again.
 func (r *rows) nextRow() error {
 	for {
-		if err := r.next(); err != nil || !r.isBlank() && string(r.text) != string(r.header) {
+		switch err := r.next(); {
+		case err != nil:
 			return err
+		case r.line == r.endLine:
+			return io.EOF
+		case !r.isBlank() && string(r.text) != string(r.header):
+			return nil
 		}
 	}
+}
+
+// areTotals reports whether the row looks like totals.
+func (r *rows) areTotals() bool {
+	return header.AreTotals(len(r.fields), func(i int) []byte { return r.written(r.fields[i]) })
+}
+
+// openField returns the position of the row's last field if the file ends in it, with no line ending or closing quote. Otherwise it returns -1.
+func (r *rows) openField() int {
+	last := len(r.fields) - 1
+	if r.hasEnding || r.fields[last].quoted {
+		return -1
+	}
+	return last
 }
 
 // isWhole reports whether the row has one field for each column.

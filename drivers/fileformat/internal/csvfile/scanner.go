@@ -28,6 +28,8 @@ type scanner struct {
 	unread []byte
 	// isLast says that the file ends with unread.
 	isLast bool
+	// hasEnding says that a line ending follows the record.
+	hasEnding bool
 }
 
 // newScanner opens the input and reads its start. Its syntax has yet to be set.
@@ -59,7 +61,7 @@ func (s *scanner) next() error {
 		size := s.cut(&s.record, s.unread, s.isLast)
 		switch {
 		case size > 0:
-			s.unread = s.unread[size:]
+			s.unread, s.hasEnding = s.unread[size:], size > len(s.text)
 			return nil
 		case s.isLast && len(s.unread) > 0:
 			return fmt.Errorf(`line %d: a quoted field is never closed; the file may be cut short, or need format.quote = "" or format.escape`, s.line)

@@ -42,9 +42,12 @@ func Survey(ctx context.Context, input tabular.Input, settings tabular.Settings)
 
 	habits := infer.HabitsOf(t.values, d.delimiter, settings)
 	columns := t.resolve(names, d, habits)
-	table := &tabular.Table{Rows: t.rows, BadRows: t.badRows, Dialect: habits.Dialect(d.headerLine())}
+	table := &tabular.Table{Rows: t.rows, BadRows: t.badRows, Dialect: habits.Dialect(d.headerLine()), TotalsLine: t.totalsLine}
 	for _, c := range columns {
 		table.Columns = append(table.Columns, c.Column)
+		if c.field == t.openField {
+			table.OpenColumn = c.Name
+		}
 	}
 	table.Open = func(ctx context.Context) (tabular.Reader, error) {
 		r, err := openRows(ctx, input, d, settings)
@@ -94,6 +97,9 @@ type tally struct {
 	values        []infer.Column
 	nulls         []nullsSeen
 	rows, badRows int64
+	// totalsLine is the line of the last row if that looks like totals, and openField is that row's.
+	totalsLine int64
+	openField  int
 }
 
 // nullsSeen says how a column has written the texts that stand for NULL. If it has one both
@@ -121,7 +127,7 @@ func nullOf(f field) nullsSeen {
 func (n nullsSeen) has(all nullsSeen) bool { return n&all == all }
 
 func newTally(width int, settings tabular.Settings) *tally {
-	return &tally{values: infer.NewColumns(width, settings), nulls: make([]nullsSeen, width)}
+	return &tally{values: infer.NewColumns(width, settings), nulls: make([]nullsSeen, width), openField: -1}
 }
 
 func (t *tally) addAll(r *rows) error {
@@ -132,6 +138,10 @@ func (t *tally) addAll(r *rows) error {
 			return err
 		}
 		t.rows++
+		t.totalsLine, t.openField = 0, r.openField()
+		if r.areTotals() {
+			t.totalsLine = r.line
+		}
 		if !r.isWhole() {
 			t.badRows++
 			continue

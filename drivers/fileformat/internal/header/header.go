@@ -1,4 +1,4 @@
-// Package header finds the row that names the columns of a sheet or a delimited file, below any title.
+// Package header finds the row that names the columns of a sheet or a delimited file, below any title. It also recognizes a row of totals.
 package header
 
 import (

@@ -148,8 +148,15 @@ func (h Habits) resolveNumbers(r *Reading, c *Column) {
 	if mark == ',' || all&isUngrouped == 0 || all&hasUsualSign == 0 {
 		r.mark = mark
 	}
-	if !isSure {
-		r.Doubt = h.doubt(r, c.number, `can be read in two ways; set format.decimal to the file's decimal mark, "." or ","`)
+	const twoWays = `can be read in two ways; set format.decimal to the file's decimal mark, "." or ","`
+	switch {
+	case !isSure:
+		r.Doubt = h.doubt(r, c.number, twoWays)
+	case h.settings.Decimal != 0, c.number.Text == "":
+	case mark == ',':
+		r.HasDecimalComma = true
+	case c.comma != 0 && !h.hasPoint && c.seen&sawTruePoint == 0:
+		r.CommaDoubt = h.doubt(r, c.number, twoWays)
 	}
 }
 

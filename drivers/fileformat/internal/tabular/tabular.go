@@ -54,6 +54,8 @@ type Settings struct {
 	DateFormat string
 	Null       []string
 	Sheet      string
+	// EndLine, if set, is the number of the line above which the rows end.
+	EndLine int64
 	// Private says that no value may be quoted in an error.
 	Private bool
 }
@@ -68,6 +70,10 @@ type Table struct {
 	// Rows counts all rows, and BadRows those of them that have a Fault.
 	Rows, BadRows int64
 	Dialect       Dialect
+	// TotalsLine is the number of the last row's line, if that row looks like totals.
+	TotalsLine int64
+	// OpenColumn names the column in which the input ends, if neither a line ending nor a quote closes its last value.
+	OpenColumn string
 	// Open starts the second pass.
 	Open func(context.Context) (Reader, error)
 }
@@ -90,6 +96,10 @@ type Column struct {
 	Tentative bool
 	// Doubt, if set, says that the values can be read as Type in two ways. It is no obstacle to loading them as text.
 	Doubt error
+	// HasDecimalComma says that its numbers are written with a decimal comma.
+	HasDecimalComma bool
+	// CommaDoubt, if set, says that a point was taken for the decimal mark, as in 12.000. It is the Doubt if another file has a decimal comma in this column.
+	CommaDoubt error
 }
 
 // Reader is the second pass over a Table. It is used by one goroutine at a time.

@@ -36,7 +36,7 @@ func (s source) open(ctx context.Context, columns []column) (tabular.Reader, err
 	return &reader{s, rows, columns}, nil
 }
 
-func (r *reader) Next() (*tabular.Fault, error) { return nil, r.rows.nextBelow(r.header.Line) }
+func (r *reader) Next() (*tabular.Fault, error) { return nil, r.nextRow(r.rows) }
 
 func (r *reader) Place() string { return fmt.Sprintf("sheet %q, line %d", r.sheet.name, r.rows.number) }
 

@@ -147,7 +147,8 @@ func (s source) survey(ctx context.Context, book *workbook) (_ *tabular.Table, e
 	if s.header, err = s.findHeader(ctx, book); err != nil {
 		return nil, err
 	}
-	values, rows, err := s.readValues(ctx, book)
+	table := new(tabular.Table)
+	values, err := s.readValues(ctx, book, table)
 	if err != nil {
 		return nil, err
 	}
@@ -156,7 +157,7 @@ func (s source) survey(ctx context.Context, book *workbook) (_ *tabular.Table, e
 		return nil, err
 	}
 	habits := infer.HabitsOf(values, 0, s.settings)
-	table := &tabular.Table{Rows: rows, Dialect: habits.Dialect(s.header.Line)}
+	table.Dialect = habits.Dialect(s.header.Line)
 	table.Dialect.Sheet = s.sheet.name
 	var columns []column
 	for i, name := range names {
@@ -169,19 +170,23 @@ func (s source) survey(ctx context.Context, book *workbook) (_ *tabular.Table, e
 	return table, nil
 }
 
-// readValues is the first pass.
-func (s source) readValues(ctx context.Context, book *workbook) (values []infer.Column, rows int64, _ error) {
+// readValues is the first pass. It sets the table's Rows and TotalsLine.
+func (s source) readValues(ctx context.Context, book *workbook, table *tabular.Table) ([]infer.Column, error) {
 	r, err := book.openSheet(ctx, s.sheet, s.settings)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	defer r.Close()
-	values = infer.NewColumns(s.header.Extent(), s.settings)
-	for ; ; rows++ {
-		if err := r.nextBelow(s.header.Line); errors.Is(err, io.EOF) {
-			return values, rows, nil
+	values := infer.NewColumns(s.header.Extent(), s.settings)
+	for ; ; table.Rows++ {
+		if err := s.nextRow(r); errors.Is(err, io.EOF) {
+			return values, nil
 		} else if err != nil {
-			return nil, 0, err
+			return nil, err
+		}
+		table.TotalsLine = 0
+		if r.areTotals() {
+			table.TotalsLine = r.number
 		}
 		if len(r.cells) > len(values) {
 			values = append(values, infer.NewColumns(len(r.cells)-len(values), s.settings)...)
@@ -198,11 +203,21 @@ func (s source) readValues(ctx context.Context, book *workbook) (values []infer.
 	}
 }
 
-// nextBelow moves to the next row that is below a line.
-func (r *sheetRows) nextBelow(line int64) error {
+// nextRow moves to the next row that is below the header, and above the settings' end.
+func (s source) nextRow(r *sheetRows) error {
 	for {
-		if err := r.next(); err != nil || r.number > line {
+		switch err := r.next(); {
+		case err != nil:
 			return err
+		case s.settings.EndLine > 0 && r.number == s.settings.EndLine:
+			return io.EOF
+		case r.number > s.header.Line:
+			return nil
 		}
 	}
+}
+
+// areTotals reports whether the row looks like totals.
+func (r *sheetRows) areTotals() bool {
+	return header.AreTotals(len(r.cells), func(i int) []byte { return r.text[r.cells[i].start:r.cells[i].end] })
 }

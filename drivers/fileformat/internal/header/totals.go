@@ -1,0 +1,39 @@
+package header
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+)
+
+// totalsLabels are the words that spreadsheets and reports write at the start of a row of totals.
+var totalsLabels = []string{
+	"total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "gesamtsumme", "gesamtergebnis",
+	"total général", "total general", "totale", "totaal", "suma", "summa", "итого", "合計", "合计", "总计",
+}
+
+// AreTotals reports whether a row of so many cells looks like totals: its first text is a word
+// such as "Total", it has at least one more, and each of those has a digit.
+func AreTotals(cells int, cell func(i int) []byte) bool {
+	filled := 0
+	for i := range cells {
+		text := cell(i)
+		if len(text) == 0 {
+			continue
+		}
+		filled++
+		if filled == 1 && !isTotalsLabel(text) || filled > 1 && !bytes.ContainsAny(text, "0123456789") {
+			return false
+		}
+	}
+	return filled > 1
+}
+
+func isTotalsLabel(text []byte) bool {
+	// This is asked of every row, and most start with a number.
+	if '0' <= text[0] && text[0] <= '9' {
+		return false
+	}
+	text = bytes.TrimSuffix(bytes.TrimSpace(text), []byte(":"))
+	return slices.ContainsFunc(totalsLabels, func(label string) bool { return len(label) == len(text) && strings.EqualFold(label, string(text)) })
+}

@@ -1,0 +1,87 @@
+package feed
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/refresh/manifest"
+	"github.com/rowmill/rowmill/refresh/rows"
+)
+
+// An upload may stall for longer than settle_lag. This file keeps the part that has arrived from doing lasting harm.
+
+// grown returns the entries of those files that still start with all that they had when they were read. The files have their digests.
+func (in Input) grown(files []drivers.File, entries manifest.Entries) (manifest.Entries, error) {
+	grown := manifest.Entries{}
+	for _, file := range files {
+		entry, wasRead := entries[file.Name]
+		if !wasRead {
+			continue
+		}
+		// If what was read was only the start of an earlier file that was being sent again, then that file's rows are this one's too.
+		for _, content := range entry.Contents() {
+			isStart, err := in.startsWith(file, content)
+			if err != nil {
+				return nil, err
+			}
+			if !isStart {
+				break
+			}
+			entry.Since, entry.Longer = content.Since, entry.LongerThan(file.Size)
+			grown[file.Name] = entry
+		}
+	}
+	return grown, nil
+}
+
+func (in Input) startsWith(file drivers.File, content manifest.Content) (bool, error) {
+	if file.Size <= content.Size {
+		return file.Digest == content.Digest, nil
+	}
+	digest, err := in.Session.digestFile(file, content.Size)
+	return digest == content.Digest, err
+}
+
+// longestStall is how long a file must be at rest before a last value that may be cut short is trusted with a lasting change.
+const longestStall = time.Hour
+
+// checkLastValues fails if a recent file ends in a value that may be cut short, and if the rest of the file could not undo what that value does.
+// The key 56 that is cut to 5 would overwrite row 5, and the date 2024-0 would turn its column into text.
+// The columns are those of the files' rows. The primary key is nil unless a row overwrites another that has the same one.
+func (in Input) checkLastValues(files []drivers.File, columns []drivers.Column, primaryKey []string) error {
+	isRecent := func(file drivers.File) bool { return time.Since(file.Modified) < longestStall }
+	hasOtherRows := in.Filled || len(files) > 1
+	if in.Dataset.SettleLag == 0 || !hasOtherRows || !slices.ContainsFunc(files, isRecent) {
+		return nil
+	}
+	outlines, err := in.outlineFiles(files)
+	if err != nil {
+		return err
+	}
+	// A key that only the transform makes is in no file.
+	key, _ := rows.Positions(columns, primaryKey)
+	for i, file := range files {
+		if outlines[i].OpenColumn == "" || !isRecent(file) {
+			continue
+		}
+		at, err := drivers.Find(columns, outlines[i].OpenColumn)
+		if err != nil {
+			// The rows do not have that column.
+			continue
+		}
+		var effect string
+		switch {
+		case slices.Contains(key, at):
+			effect = "is in the primary key"
+		case respells(in.Columns, columns[at:at+1]):
+			effect = "would become " + string(columns[at].Type)
+		default:
+			continue
+		}
+		return drivers.Retryable(fmt.Errorf(`file %q: its last line has no line ending, so it may be cut short in the column %q, which %s; `+
+			`the file is read once it has a line ending or is an hour old, or at once with settle_lag = "0s"`, file.Name, columns[at].Name, effect))
+	}
+	return nil
+}
