@@ -90,6 +90,21 @@ func TestAKeyThatBecomesTextDoublesNoRow(t *testing.T) {
 	m.has(`select id, v from s.d order by id`, "25.03.2024|second", "unknown|second")
 }
 
+func TestAFileThatNeverSettlesShowsInTheHealth(t *testing.T) {
+	m := newFileMill(t, addNew, `settle_lag = "1h"`)
+	m.stall("a.csv", "id,v\n1,a\n")
+	m.refresh()
+	m.now = m.now.Add(time.Hour)
+	m.refresh()
+	m.isComplete()
+	m.now = m.now.Add(time.Hour)
+	m.refresh()
+	m.isIncomplete(`"a.csv"`, "settle_lag")
+	m.put("a.csv", "1,a")
+	m.reads(1, 1, 0, 0)
+	m.isComplete()
+}
+
 func TestAColumnThatIsNotReadAsADateNeedsNoFormat(t *testing.T) {
 	m := newFileMill(t, addNew, `columns.born.skip = true`)
 	m.write("a.csv", "id,v,born\n1,never,03/04/2024\n")

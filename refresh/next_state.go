@@ -100,6 +100,9 @@ func incompleteness(dataset string, state ledger.State) string {
 	case state.Reverted != ledger.KeptOut{}:
 		return fmt.Sprintf("when it was last compared, the table differed from the source in %s that a revert had taken back; "+
 			"once the source is right, run: rowmill verify %s --repair", strategy.CountRows(state.Reverted.Missing+state.Reverted.Changed), name)
+	case state.Unsettled.Overdue != "":
+		return fmt.Sprintf("the file %q is left unread, since it keeps changing or its time lies ahead; "+
+			`to read it as it is, lower settle_lag, as to "0s"`, state.Unsettled.Overdue)
 	default:
 		return ""
 	}

@@ -201,6 +201,7 @@ func recordBatch(ctx context.Context, c *call, r round, statements *pgx.Batch, w
 		conceal.QueueErrorRemoval(statements, d.Name)
 	}
 	state.Reshaped = w.staysReshaped(advance)
+	state.Unsettled = state.Unsettled.Then(advance.Unsettled, c.engine.now(), d.SettleLag)
 	var changes []lineage.Change
 	state.Lineage, changes = w.nextLineage()
 	ledger.QueueSchemaChanges(statements, d.Name, w.batch.ID, changes)

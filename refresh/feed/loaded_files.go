@@ -31,5 +31,5 @@ func (f LoadedFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	} else {
 		part.Range.Among = amongFiles(namesOf(files), func(name string) int64 { return in.firstBatchOf(found.entries[name]) })
 	}
-	return onePart(result, part, in.Dataset.PrimaryKey, Advance{Position: in.Position}), err
+	return onePart(result, part, in.Dataset.PrimaryKey, Advance{Position: in.Position, Unsettled: namesOf(found.unsettled)}), err
 }

@@ -45,6 +45,8 @@ type State struct {
 	Incomplete string `json:"incomplete,omitempty"`
 	// Rejects are the rows that the table lacks, or has in an old version, because on_bad_value rejected them.
 	Rejects StandingRejects `json:"rejects,omitzero"`
+	// Unsettled are the files that the last batch left unread.
+	Unsettled UnsettledFiles `json:"unsettled,omitzero"`
 	// Privacy says which columns the warehouse has in the clear, and which masked.
 	Privacy privacy.Record `json:"privacy,omitzero"`
 	// Reshaped says that the columns or their masks have changed since the unsettled rows were last read, so that those may all look changed.
