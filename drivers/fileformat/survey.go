@@ -35,6 +35,14 @@ type Part struct {
 	table *tabular.Table
 }
 
+// Names returns those of the part's columns.
+func (p Part) Names() (names []string) {
+	for _, column := range p.table.Columns {
+		names = append(names, column.Name)
+	}
+	return names
+}
+
 // Dialect is how a Part is written. A field is zero if it does not apply, or if nothing in the file shows it.
 type Dialect struct {
 	Type Type

@@ -65,8 +65,8 @@ func (s *source) readChildren(ctx context.Context, query drivers.Query, parents 
 	if err := workers.Wait(); err != nil {
 		return nil, err
 	}
-	if err := records.settleTables(ctx); err != nil {
-		return nil, err
+	if records.tables != nil {
+		return records.tableRows(ctx)
 	}
 	rows, err := records.childRows()
 	if err != nil {

@@ -29,6 +29,8 @@ type page struct {
 	reply *client.Reply
 	// body is missing if the status is 204.
 	body rawjson.Value
+	// isTable says that the reply is in CSV or TSV.
+	isTable bool
 	// number counts the pages of a read, from 1.
 	number int
 	// records counts those that the page added.
@@ -41,8 +43,8 @@ type page struct {
 }
 
 // takePage adds a reply's records, whatever its format.
-func takePage(ctx context.Context, reply *client.Reply, how reading, records *Records) (*page, error) {
-	p, before := &page{reply: reply, like: newLikeness(records.known, how.selector)}, records.Len()
+func takePage(ctx context.Context, reply *client.Reply, number int, how reading, records *Records) (*page, error) {
+	p, before := &page{reply: reply, number: number, like: newLikeness(records.known, how.selector)}, records.Len()
 	if reply.Status == http.StatusNoContent {
 		return p, nil
 	}
@@ -51,14 +53,17 @@ func takePage(ctx context.Context, reply *client.Reply, how reading, records *Re
 	}
 	p.records = records.Len() - before
 	p.listed = p.listed || p.records > 0
-	return p, p.judge(how.selector, records)
+	if err := p.judge(how.selector, records); err != nil || p.records == 0 {
+		return p, err
+	}
+	return p, records.checkOneFormat(p)
 }
 
 // reading is how a dataset reads its replies.
 type reading struct {
 	format   fileformat.Options
 	selector *program
-	// needsBody says that some program reads the reply, so that it must be there as JSON.
+	// needsBody says that some program reads the reply.
 	needsBody bool
 }
 
@@ -69,7 +74,10 @@ func (p *page) take(ctx context.Context, how reading, records *Records) error {
 	}
 	switch how.format.Type = typeOfReply(p.reply, how.format.Type); how.format.Type {
 	case fileformat.CSV, fileformat.TSV:
-		return records.takeTablePage(ctx, p, how)
+		if err := p.takeTable(ctx, how, records); err != nil {
+			return err
+		}
+		return p.body.Err()
 	case fileformat.JSONLines:
 		err = p.readLines(records)
 	}
@@ -104,6 +112,8 @@ func (p *page) takeJSON(ctx context.Context, selector *program, records *Records
 		p.familiar = p.like.listsRecord(list)
 	case selector == nil:
 		err = records.Unexpected(reply, errors.New(`the reply is not an array; set records to a jq program such as ".data[]", or to "." if it is one record`))
+	case !jsontext.Value(reply.Body).IsValid(jsontext.AllowDuplicateNames(true)):
+		err = errors.New(`the reply has invalid UTF-8 or half a surrogate pair, which jq would alter; with a plain path such as ".data[]" for records, on_bad_value decides`)
 	default:
 		err = p.runSelector(ctx, selector, records)
 	}
@@ -147,9 +157,6 @@ func streamFor(selector *program, records *Records) *rawjson.Stream {
 // runSelector adds the records that the program yields. It fails where the
 // reply has something else in their place, which jq would take for no records.
 func (p *page) runSelector(ctx context.Context, selector *program, records *Records) error {
-	if !jsontext.Value(p.reply.Body).IsValid(jsontext.AllowDuplicateNames(true)) {
-		return errors.New(`the reply has invalid UTF-8 or half a surrogate pair, which jq would alter; with a plain path such as ".data[]" for records, on_bad_value decides`)
-	}
 	before, yieldsEmptyObject := records.Len(), false
 	check := &listCheck{selector: selector, records: records, like: p.like}
 	var judged rawjson.Value

@@ -61,7 +61,7 @@ func newRequestWalk(c *client.Client, query drivers.Query) (*requestWalk, error)
 		bindings: drivers.Bindings{Vars: query.Vars, Params: query.Params, PageLimit: drivers.IntValue(int64(query.PageSize))},
 	}}
 	var errs [5]error
-	w.format, errs[4] = formatOfReplies(query.Format)
+	w.format, errs[4] = formatOfReplies(query)
 	w.selector, errs[0] = compile("records", query.Records, jq.CompileFlat)
 	w.nextURL, errs[1] = compile("paging.next_url", w.paging.NextURL, compilePaging)
 	w.token, errs[2] = compile("paging.token", w.paging.Token, compilePaging)
@@ -152,12 +152,11 @@ func (w *requestWalk) Take(ctx context.Context, reply *client.Reply, records *Re
 	if noContent && w.promised && !w.paging.EndsAt204 {
 		return nil, drivers.Retryable(errors.New("the API answered 204 No Content for a page that the one before it had promised; if that is how this API ends every result, add ends_at_204 = true to paging"))
 	}
-	page, err := takePage(ctx, reply, w.reading, records)
+	w.pages++
+	page, err := takePage(ctx, reply, w.pages, w.reading, records)
 	if err != nil || w.paging.FirstOnly {
 		return nil, err
 	}
-	w.pages++
-	page.number = w.pages
 	lead := cmp.Or(w.token, w.nextURL)
 	if lead == nil && !w.counted && !w.paging.LinkHeader && nextLink(reply.Header) != "" {
 		return nil, errors.New("the reply has a Link header that leads to a next page, but the dataset has no paging; " +

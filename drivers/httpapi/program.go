@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/rowmill/rowmill/drivers"
@@ -22,8 +21,6 @@ var (
 	firstMember = regexp.MustCompile(`^(?:if\s|[\s(])*\.(\w+)`)
 	// oneHeader matches a program that only reads a header.
 	oneHeader = regexp.MustCompile(`^\$headers(\.\w+|\."[^"]*"|\.?\["[^"]*"\])$`)
-	// setField finds a field that a program gives a value, as in .paid = 1, .paid |= not and {paid: 1}.
-	setField = regexp.MustCompile(`("[^"]*"|\w+)[\])\s]*(?::|[|+*/%-]*=[^=])`)
 	// errorCall finds where a program raises an error of its own.
 	errorCall = regexp.MustCompile(`\berror\(`)
 )
@@ -58,6 +55,12 @@ func (p *program) isPlainPath() bool {
 	return plain
 }
 
+// yieldsTheList reports whether the program passes on a reply's array as it is, as "." and ".[]" do.
+func (p *program) yieldsTheList() bool {
+	names, plain := p.Names()
+	return plain && len(names) == 0
+}
+
 // onlyLooksUp reports whether the program yields one member or header, with no judgement of its own.
 func (p *program) onlyLooksUp() bool { return p.isPlainPath() || oneHeader.MatchString(p.text) }
 
@@ -68,13 +71,6 @@ func (p *program) startsByReading(name string) bool {
 	}
 	match := firstMember.FindStringSubmatch(p.text)
 	return match != nil && match[1] == name
-}
-
-// sets reports whether the program gives that field a value of its own making.
-func (p *program) sets(name string) bool {
-	return p != nil && slices.ContainsFunc(setField.FindAllStringSubmatch(p.text, -1), func(match []string) bool {
-		return strings.Trim(match[1], `"`) == name
-	})
 }
 
 // raisesErrors reports whether the program has its own way to tell an error from a reply with no records.
@@ -92,6 +88,9 @@ func (p *program) counter() (*program, error) {
 
 func (p *program) run(ctx context.Context, reply rawjson.Value, each func(any) error, notice func(jq.NonArray), values ...any) (jq.Lists, error) {
 	lists, err := p.Run(ctx, reply, each, notice, values...)
+	if err := reply.Err(); err != nil {
+		return lists, err
+	}
 	if _, raised := errors.AsType[jq.Error](err); raised {
 		if _, aboutForm := errors.AsType[jq.NotListError](err); p.private && !aboutForm {
 			err = errors.New("fails with " + drivers.NotShown)

@@ -40,14 +40,15 @@ func (s *source) read(ctx context.Context, query drivers.Query) (drivers.Rows, e
 	}
 	records := s.newRecords(query)
 	defer records.Discard()
+	records.key = cursor.key(query.Key)
 	pager := pager{client: s.client, query: query, walk: walk, records: records}
 	if err := pager.fetch(ctx, first, nil); err != nil {
 		return nil, err
 	}
-	if err := records.settleTables(ctx); err != nil {
-		return nil, err
+	if records.tables != nil {
+		return records.tableRows(ctx)
 	}
-	rows, err := records.Rows(query.Known, cursor.key(query.Key))
+	rows, err := records.Rows(query.Known, records.key)
 	if err != nil {
 		return nil, err
 	}

@@ -27,13 +27,17 @@ type Records struct {
 	private bool
 	// parentColumns are those that each record gets from its parent.
 	parentColumns []drivers.Column
+	// key is nil unless the dataset has one.
+	key *document.Key
 
 	// mu is held while a page is taken. It guards the Spool, and all that follows.
 	mu sync.Mutex
 	// parent has the values of parentColumns for the page at hand.
 	parent pgcopy.Row
-	// tables is nil until a page in CSV or TSV has come.
+	// tables, unless nil, has the records in place of the Spool.
 	tables *tablePages
+	// hasTable and hasJSON say in which formats records have come.
+	hasTable, hasJSON bool
 	// digest covers the records of the page at hand.
 	digest  maphash.Hash
 	input   bytes.Buffer
@@ -51,6 +55,14 @@ func (r *Records) Discard() {
 	if r.tables != nil {
 		_ = r.tables.file.Close() // Nothing in it is needed any more.
 	}
+}
+
+// Len counts the records.
+func (r *Records) Len() int64 {
+	if r.tables != nil {
+		return r.Spool.Len() + r.tables.rows
+	}
+	return r.Spool.Len()
 }
 
 // reached reports whether there are as many records as a query's Limit asks for.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"mime"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -34,8 +35,13 @@ var replyTypes = map[string]fileformat.Type{
 }
 
 // formatOfReplies checks a dataset's format, which may be nil.
-func formatOfReplies(written drivers.FileFormat) (fileformat.Options, error) {
-	format, _ := written.(fileformat.Options)
+func formatOfReplies(query drivers.Query) (fileformat.Options, error) {
+	format, _ := query.Format.(fileformat.Options)
+	if query.Key != "" && query.CursorType == drivers.CursorText {
+		format.TextColumns = append(slices.Clone(format.TextColumns), query.Key)
+	}
+	const seesStrings = "has no effect with records, since a program is given each field as it is written; convert the field there, or leave records out"
+	hasProgram := strings.TrimSpace(query.Records) != ""
 	switch {
 	case format.Type == fileformat.Parquet, format.Type == fileformat.XLSX:
 		return format, Misuse("format.type", `a reply can be json, jsonl, csv or tsv; to download a file of type %s, use "files" in place of "request"`, format.Type)
@@ -43,6 +49,10 @@ func formatOfReplies(written drivers.FileFormat) (fileformat.Options, error) {
 		return format, Misuse("format.sheet", `has no effect on a reply; to download a workbook, use "files" in place of "request"`)
 	case format.MaxInflation != 0:
 		return format, Misuse("format.max_inflation", `has no effect on a reply; to download a compressed file, use "files" in place of "request"`)
+	case hasProgram && format.Decimal != "":
+		return format, Misuse("format.decimal", seesStrings)
+	case hasProgram && format.DateFormat != "":
+		return format, Misuse("format.date_format", seesStrings)
 	default:
 		return format, format.Check()
 	}

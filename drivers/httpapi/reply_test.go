@@ -44,7 +44,7 @@ func TestEachFormatAndCharsetGivesTheSameRows(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			source := answering(t, c.contentType, c.body)
 			apitest.Expect(t, source, get("", drivers.Paging{}), "id bigint|name text|code text|price numeric", "1|Zoë|007|0.10", "2|NULL||12345678901234567890")
-			apitest.Expect(t, source, get(".[] | select(.id == 1) | {code, price}", drivers.Paging{}), "code text|price numeric", "007|0.10")
+			apitest.Expect(t, source, get(".[] | select(.name != null) | {code, id: (.id | tonumber)}", drivers.Paging{}), "code text|id bigint", "007|1")
 		})
 	}
 }
@@ -85,42 +85,28 @@ func TestACSVReplysValuesStayExact(t *testing.T) {
 		t.Errorf("got %s, with the bad values %v", got, result.BadValues)
 	}
 	query.Records = ".[] | del(.note)"
-	apitest.Expect(t, source, query, "code text|at timestamp with time zone|day date|local timestamp without time zone|ok boolean",
-		"1.50|2026-03-01 10:00:00.5Z|2026-03-25|2026-03-01 12:00:00|t")
+	apitest.Expect(t, source, query, "code text|at timestamp with time zone|day date|local timestamp without time zone|ok text",
+		"1.50|2026-03-01 10:00:00.5Z|2026-03-25|2026-03-01 12:00:00|true")
 }
 
 func TestCSVPagesGiveTheValuesOfOneReply(t *testing.T) {
 	const header = "ok,amount,day,at,flag,clock,late\n"
 	pages := map[string]string{
-		"1": `TRUE,"1,234.50",25/03/2026,2026-03-01T12:00:00+02:00,t,09:30,`,
-		"2": "maybe,n/a,soon,never,false,10:00,5",
+		"1": `TRUE,"1,234.50",25/03/2026,2026-03-01T12:00:00+02:00,t,09:30:00,`,
+		"2": "maybe,n/a,soon,never,false,10:00:00,5",
 	}
 	source := open(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "text/csv")
 		_, _ = io.WriteString(w, header+pages[r.FormValue("p")])
 	}))
-	for _, records := range []string{"", ".[] | select(.ok != null)"} {
-		query := get(records, drivers.Paging{Page: "p"})
-		query.Known = []drivers.Column{{Name: "ok"}, {Name: "amount"}, {Name: "day"}, {Name: "at"}, {Name: "flag"}, {Name: "clock"}, {Name: "late"}}
-		apitest.Expect(t, source, query, "ok text|amount text|day text|at text|flag boolean|clock text|late bigint",
-			"TRUE|1,234.50|25/03/2026|2026-03-01T12:00:00+02:00|t|09:30|NULL", "maybe|n/a|soon|never|f|10:00|5")
-	}
+	apitest.Expect(t, source, get("", drivers.Paging{Page: "p"}), "ok text|amount text|day text|at text|flag boolean|clock time without time zone|late bigint",
+		"TRUE|1,234.50|25/03/2026|2026-03-01T12:00:00+02:00|t|09:30:00.000000|NULL", "maybe|n/a|soon|never|f|10:00:00.000000|5")
 }
 
 func TestACSVReplyIsReadByTheKnownTypes(t *testing.T) {
 	query := get("", drivers.Paging{})
 	query.Known = []drivers.Column{{Name: "flag", Type: pgcopy.Bool}, {Name: "code", Type: pgcopy.Int8}}
 	apitest.Expect(t, answering(t, "text/csv", "flag,code\nf,25/03/2026\n"), query, "flag boolean|code text", "f|25/03/2026")
-}
-
-func TestAProgramsOwnTextDoesNotChangeHowItsCSVIsRead(t *testing.T) {
-	source := answering(t, "text/csv", "code,paid\nTRUE,false\n")
-	const word = `if .paid then "yes" else "no" end`
-	for _, records := range []string{".[] | .paid = (" + word + ")", `.[] | .["paid"] |= (if . then "yes" else "no" end)`, `.[] | select(.code == "TRUE") | {code, paid: (` + word + ")}"} {
-		query := get(records, drivers.Paging{})
-		query.Known = []drivers.Column{{Name: "code", Type: pgcopy.Text}, {Name: "paid", Type: pgcopy.Text}}
-		apitest.Expect(t, source, query, "code text|paid text", "TRUE|no")
-	}
 }
 
 func TestABadReplyIsNeverTakenForRecords(t *testing.T) {
@@ -134,7 +120,6 @@ func TestABadReplyIsNeverTakenForRecords(t *testing.T) {
 		{"application/x-ndjson", "{\"id\": 1}\n\nid: 2\n", "line 3 of the reply is not JSON", false},
 		{"application/x-ndjson", "{\"id\": 1}\n{\"error\": \"timed out\"}\n", "timed out", false},
 		{"application/json", "{\"id\": 1}\n{\"id\": 2}\n", "set format.type", false},
-		{"text/csv", "id,name\n1,a\n2,b\n3,c,d\n", "line 4", false},
 		{"text/csv", "id,name\n1,Zo\xeb\n", "format.encoding", false},
 		{"text/csv", "id,day\n1,03/04/2026\n", "format.date_format", false},
 		{"text/csv", "Quota exceeded\n", "Quota exceeded", false},
@@ -175,7 +160,7 @@ func TestPagingReadsTheRepliesHeaders(t *testing.T) {
 		get("", drivers.Paging{Token: `$headers."X-NEXT"`}, "p={{page_cursor}}"),
 		get("", drivers.Paging{NextURL: `$headers["X-Next"] | if . then "?p=\(.)" else null end`}),
 		get("", drivers.Paging{Page: "p", More: `$page < ($headers["X-Total-Pages"] | tonumber)`}),
-		get("", drivers.Paging{Token: `.[-1].id + 1`, More: `$headers | has("x-next")`}, "p={{page_cursor}}"),
+		get("", drivers.Paging{Token: `.[-1].id | tonumber + 1`, More: `$headers | has("x-next")`}, "p={{page_cursor}}"),
 	} {
 		apitest.Expect(t, source, query, "id bigint|name text", "1|a", "2|a", "3|a")
 	}

@@ -83,7 +83,7 @@ func (p *parser) object(depth int, onPath bool) (Value, error) {
 	if len(index) > maxIndexed {
 		index = nil
 	}
-	return Value{text, index}, err
+	return Value{text: text, index: index}, err
 }
 
 // container reads an array or object, with a call to readChild for each element or member, and returns its text.

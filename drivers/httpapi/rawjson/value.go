@@ -19,6 +19,8 @@ type Value struct {
 	text []byte
 	// index, if not nil, has the members of an object that Parse went through. It saves reading the text again.
 	index []member
+	// generated is nil unless the value is from Generate.
+	generated *generated
 }
 
 type member struct {
@@ -57,6 +59,9 @@ func (v Value) IsNull() bool { return v.Kind() == jsontext.KindNull }
 
 // IsBlank reports whether the value is missing, null, false, 0, "", [] or {}.
 func (v Value) IsBlank() bool {
+	if v.generated != nil {
+		return v.Len() == 0
+	}
 	if v.IsArray() || v.IsObject() {
 		return len(bytes.TrimSpace(v.text[1:])) == 1
 	}
@@ -144,6 +149,9 @@ func (v Value) Elements() iter.Seq2[int, Value] {
 
 // Len counts an array's elements or an object's members. It is zero for any other value.
 func (v Value) Len() (count int) {
+	if v.generated != nil {
+		return v.generated.Len()
+	}
 	for children := v.Children(); children.Next(); {
 		count++
 	}
@@ -157,12 +165,16 @@ type Children struct {
 	name    []byte
 	parent  Value
 	decoder *jsontext.Decoder
+	// generate takes the place of decoder in a generated array.
+	generate func() ([]byte, error)
 }
 
 // Children returns the value's children. Only an array or object has any.
 func (v Value) Children() *Children {
 	children := &Children{parent: v}
-	if v.IsArray() || v.IsObject() {
+	if v.generated != nil {
+		children.generate = v.generated.Start()
+	} else if v.IsArray() || v.IsObject() {
 		children.decoder = newDecoder(v.text)
 		// Parse has checked the text, so reading it again cannot fail.
 		_, _ = children.decoder.ReadToken()
@@ -172,6 +184,9 @@ func (v Value) Children() *Children {
 
 // Next moves to the next child, and reports whether there was one.
 func (c *Children) Next() bool {
+	if c.generate != nil {
+		return c.nextGenerated()
+	}
 	if c.decoder == nil || atEnd(c.decoder) {
 		return false
 	}
@@ -187,6 +202,9 @@ func (c *Children) Next() bool {
 func (v Value) Decode() any {
 	if !v.Exists() {
 		return nil
+	}
+	if v.generated != nil {
+		return v.decodeGenerated()
 	}
 	return decode(newDecoder(v.text))
 }
