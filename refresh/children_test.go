@@ -3,6 +3,7 @@ package refresh_test
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -459,6 +460,65 @@ func TestAGroupsParentMustComeOutAsItsChildSawIt(t *testing.T) {
 			f.define(parent, replace, inGroup, forEach, byParentID, "[group.g]")
 			f.doGroup(refresh.KindRefresh)
 			f.hasIDs("11 12 21 31")
+		})
+	}
+}
+
+func TestAGroupsParentMustNotLeaveAfterItsChildSawIt(t *testing.T) {
+	const deferredTrigger = `create function public.drop_2() returns trigger language plpgsql as 'begin delete from s.p where id = 2; return null; end';
+		create constraint trigger late after insert on s.d initially deferred for each row execute function public.drop_2()`
+	for name, c := range map[string]struct{ parent, group, sql string }{
+		"its after":          {parent: `after = "delete from {{table}} where id = 2"`},
+		"the group's after":  {group: `after = "delete from s.p where id = 2"`},
+		"a deferred trigger": {sql: deferredTrigger},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFamily(t)
+			f.define(replace+"\n"+inGroup, replace, inGroup, forEachP, byParentID, "[group.g]")
+			f.doGroup(refresh.KindRefresh)
+			f.warehouse.Exec(c.sql)
+			f.setChildren("2", 21, 22)
+			for _, forEach := range []string{forEachP, forChangedP} {
+				f.define(replace+"\n"+inGroup+"\n"+c.parent, replace, inGroup, forEach, byParentID, "[group.g]", c.group)
+				_, err := f.tryGroup(refresh.KindRefresh)
+				f.refused(err, `dataset "d"`, `dataset "p" lost its row with id = 2`)
+				f.hasIDs("11 12 21 31")
+				f.has(`select count(*) from s.p`, "3")
+			}
+		})
+	}
+}
+
+func TestAGroupsParentMayBeEmptyOrChangedInOtherColumns(t *testing.T) {
+	f := newFamily(t)
+	f.define(replace+"\n"+inGroup+"\n"+`after = "update {{table}} set v = 'seen'"`, replace, inGroup, forEachP, byParentID, "[group.g]")
+	f.doGroup(refresh.KindRefresh)
+	f.hasIDs("11 12 21 31")
+	f.source.Exec(`delete from t`)
+	f.doGroup(refresh.KindFull)
+	f.has(`select count(*) from s.d`, "0")
+}
+
+func TestABadRowOfACSVReplyObeysOnBadValue(t *testing.T) {
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "text/csv")
+		rows := map[string]string{"/1": "11,a,x\n12,b,y\n13,c\n", "/2": "21,d,z\n", "/3": "31,e,z\n"}
+		fmt.Fprint(w, "id,v,w\n", rows[r.URL.Path])
+	}))
+	t.Cleanup(api.Close)
+	for policy, want := range map[string]string{"fail": "", "reject": "11 12 21 31", "mend": "11 12 13 21 31"} {
+		t.Run(policy, func(t *testing.T) {
+			f := newFamily(t)
+			f.configure(fmt.Sprintf("[source.api]\nurl = %q\n[dataset.p]\n%s\n%s\n[dataset.d]\nsource = 'api'\ninto = 's.d'\non_bad_value = %q\n%s",
+				api.URL, fromTable, replace+"\n"+inGroup, policy, strings.Join([]string{replace, inGroup, forEachP, byParentID, "[group.g]"}, "\n")))
+			_, err := f.tryGroup(refresh.KindRefresh)
+			if want == "" {
+				f.refused(err, "parent_id = 1", "a row of 2 fields", `"page 1", line 4`)
+				return
+			}
+			f.must(err)
+			f.hasIDs(want)
+			f.has(`select count(*) from s.d where parent_id <> id / 10`, "0")
 		})
 	}
 }

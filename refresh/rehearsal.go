@@ -174,20 +174,24 @@ func (h *rehearsal) neededBy(t fitted) []fitted {
 	return slices.DeleteFunc(slices.Clone(h.ready), func(t fitted) bool { return t.layout == nil || !isNeeded(t) })
 }
 
-// checkRehearsed fails if a parent, now that it is written for good, has rows that its rehearsal did not show to a child.
-func checkRehearsed(ctx context.Context, r round, all []written) error {
+// checkRehearsed fails if a parent is about to commit with other rows than its rehearsal showed to a child. It runs after all of the users' SQL.
+func checkRehearsed(ctx context.Context, c *call, r round, all []written) error {
 	for _, child := range all {
 		asker, asksForParents := child.Checkpoint.(feed.ParentLister)
 		if child.rehearsal == nil || !asksForParents {
 			continue
 		}
 		parent := all[slices.IndexFunc(all, func(w written) bool { return w.isParentOf(child.resumed) })]
-		if counts := parent.counts(); counts.Inserted+counts.Updated+counts.Filled == 0 {
+		if parent.layout == nil && !parent.Table.Exists() {
 			continue
+		}
+		// A deferred trigger could otherwise change the parent's table later still.
+		if _, err := c.conn.Exec(ctx, "set constraints all immediate"); err != nil {
+			return err
 		}
 		own, err := parent.OwnRows(ctx)
 		if err == nil {
-			err = asker.Parents().CheckComplete(ctx, parents.Rows{Table: parent.table(), Scope: own})
+			err = asker.Parents().CheckSame(ctx, c.conn, parents.Rows{Table: parent.table(), Scope: own})
 		}
 		if err != nil {
 			return r.blame(child.task, err)

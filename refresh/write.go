@@ -34,6 +34,9 @@ func commit(ctx context.Context, c *call, r round, tasks []fitted, scratch *rows
 		if err := r.runGroupSQL(func(g *spec.Group) error { return finishGroup(ctx, c.conn, g) }); err != nil {
 			return err
 		}
+		if err := checkRehearsed(ctx, c, r, written); err != nil {
+			return err
+		}
 		if outcomes, err = recordSuccess(ctx, c, r, written); err != nil {
 			return err
 		}
@@ -152,9 +155,6 @@ func writeAll(ctx context.Context, c *call, r round, tasks []fitted, scratch *ro
 		if err := checkNotStale(ctx, *w, loading, deletedBefore[i]); err != nil {
 			return nil, r.blame(w.task, err)
 		}
-	}
-	if err := checkRehearsed(ctx, r, all); err != nil {
-		return nil, err
 	}
 	cascaded := slices.ContainsFunc(writers, func(w *table.Writer) bool { return w.CascadedTo != nil })
 	for _, w := range loading {
