@@ -61,6 +61,10 @@ func TestLogLeavesOutWhatWasRolledBack(t *testing.T) {
 			"rollback to c; insert into t values (6); rollback to `A b`; insert into t values (7); savepoint c; insert into t values (8); rollback to c; commit", "I t 3", "I t 7")
 		f.expect("begin; savepoint first; insert into t values (9);"+unsafe+"rollback to first; insert into t values (10); commit", "I t 10")
 		f.expect("begin; insert into t values (11);" + unsafe + "create temporary table more (n int); rollback")
+		if isMariaDB(db) {
+			// To the server these are one name, and it logs each as it was spelled.
+			f.expect("begin; savepoint é; insert into t values (12); savepoint e; insert into t values (13);"+unsafe+"rollback to é; commit", "G t")
+		}
 	})
 }
 
@@ -188,6 +192,11 @@ func TestLogOfChangedDefinitions(t *testing.T) {
 			t.Errorf("these changes are reported: %q", changes)
 		}
 		f.expect("/* truncate x */ TRUNCATE # y\n /*!40000 TABLE */ /*!99999 z */ `t`; use mysql; truncate table "+db.Name+" . t", "T t", "T t")
+		if isMariaDB(db) {
+			f.expect("truncate /*M! t */", "T t")
+		} else {
+			f.expect("truncate /*M! other */ t", "T t")
+		}
 		f.expect("set sql_mode = 'ANSI_QUOTES'; truncate \"odd `né\"; truncate `odd ``né`", "T odd `né", "T odd `né")
 		f.expect("set names latin1; truncate `odd ``n\xe9`", "G odd `né")
 
@@ -222,6 +231,17 @@ func TestLogOfChangedDefinitions(t *testing.T) {
 		f.expect("set sql_log_bin = 0; alter table t add n int; set sql_log_bin = 1; insert into t values (5, 'a', 1)", "G t")
 		expectText(t, f.register(), "t: its columns changed")
 		f.expect("drop database "+db.Name+"; create database "+db.Name, "G t", "G odd `né")
+	})
+}
+
+func TestRebuildThatMayChangeAStoredColumnMakesAGap(t *testing.T) {
+	onEach(t, func(t *testing.T, db *testserver.Database) {
+		db.Exec(`create table zoned (id int primary key, at timestamp null, day date as (date(at)) stored);
+			create table plain (id int primary key, at datetime, day date as (date(at)) stored)`)
+		f := follow(t, db, "zoned", "plain")
+		for _, sql := range []string{"alter table %s force, algorithm = copy", "create index i on %s (at) algorithm = copy", "drop index i on %s", "optimize table %s"} {
+			f.expect(fmt.Sprintf(sql+";"+sql, "plain", "zoned"), "G zoned")
+		}
 	})
 }
 

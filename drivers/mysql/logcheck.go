@@ -42,6 +42,9 @@ func (l changeLog) check(ctx context.Context, tables []drivers.Query) (faults []
 	if err != nil {
 		return nil, err
 	}
+	if c.runsXA, err = c.hasRunXA(ctx); err != nil {
+		return nil, err
+	}
 	followed := make([]drivers.FollowedTable, len(tables))
 	for i, table := range tables {
 		followed[i].Query = table
@@ -141,9 +144,21 @@ func (c *logConn) unlogged() string {
 	return c.variables["gtid_slave_pos"]
 }
 
+// hasRunXA reports whether the server is MariaDB, and has a prepared XA transaction or has committed one since it started.
+func (c *logConn) hasRunXA(ctx context.Context) (bool, error) {
+	if !c.isMariaDB() {
+		return false, nil
+	}
+	results := c.batch(ctx, "xa recover", xaCommitsSQL)
+	if err := firstError(results); err != nil {
+		return false, err
+	}
+	return len(results[0].rows) > 0 || pairs(results[1].rows)["Com_xa_commit"] != "0", nil
+}
+
 // lockFault is set if Begin could not lock a schema's tables. It asks for a table that does not exist, and so locks nothing.
 func (c *logConn) lockFault(ctx context.Context, schema string) error {
-	if c.isMariaDB() {
+	if c.isMariaDB() && !c.runsXA {
 		return nil
 	}
 	if tried := c.batch(ctx, "lock tables "+quote(schema)+".`rowmill has no such table` read", "unlock tables"); isRefusal(tried[0].err, errDatabaseDenied) {

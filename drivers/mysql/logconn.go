@@ -23,6 +23,8 @@ type logConn struct {
 	account string
 	// padsChars says that a read gives a CHAR its full length.
 	padsChars bool
+	// runsXA says that a check has found signs of XA transactions, during which MariaDB too must lock a table to load it.
+	runsXA bool
 	// clockAhead is how far the server's clock is ahead of ours.
 	clockAhead time.Duration
 }
@@ -77,6 +79,7 @@ var errOtherServer = drivers.Retryable(errors.New("another server answers at the
 
 func (c *logConn) describeServer(ctx context.Context) (binlog.Server, error) {
 	server := binlog.Server{
+		IsMariaDB:      c.isMariaDB(),
 		FoldsNames:     c.foldsNames(),
 		Durable:        c.variables["sync_binlog"] == "1" && c.variables["innodb_flush_log_at_trx_commit"] == "1",
 		UTF8Collations: map[uint16]bool{},

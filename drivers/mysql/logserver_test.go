@@ -32,7 +32,8 @@ func TestCheckNamesStatementsThatMendTheFaults(t *testing.T) {
 	aloneOnEach(t, func(t *testing.T, db *testserver.Database) {
 		db.Exec(`create table parent (id int primary key); create table plain (n int) engine = MyISAM; create table secret (a int, b int);
 			create table child (id int primary key, foreign key (id) references parent (id) on delete cascade);
-			create view v as select 1 one; create table zoned (at timestamp null, day date as (date(at)) virtual)`)
+			create view v as select 1 one; create table zoned (at timestamp null, day date as (date(at)) virtual);
+			create table worded (d date, digits char(7) as (date_format(d, '%Y-%m')) virtual, name varchar(20) as (date_format(d, '%M')) virtual)`)
 		user := "checked_" + db.Name
 		db.Exec(fmt.Sprintf(`create user %[1]s; grant select on child to %[1]s; grant select on plain to %[1]s; grant select (a) on secret to %[1]s;
 			set global binlog_format = mixed, global binlog_row_image = minimal`, user))
@@ -50,7 +51,8 @@ func TestCheckNamesStatementsThatMendTheFaults(t *testing.T) {
 		if faults = append(faults, check(t, address)...); faults != nil {
 			t.Errorf("these are left: %v", faults)
 		}
-		expectText(t, check(t, db.Follower(), "v", "zoned", "missing"), "v cannot be followed: it is a view", "virtual column day", "missing' doesn't exist")
+		expectText(t, check(t, db.Follower(), "v", "zoned", "worded", "missing"),
+			"v cannot be followed: it is a view", "virtual column day", "virtual column name", "missing' doesn't exist")
 	})
 }
 
@@ -239,6 +241,9 @@ func TestSnapshotOnMariaDBLocksWhileAnXATransactionIsPrepared(t *testing.T) {
 		_, err = holder.ExecContext(t.Context(), "xa rollback 'held'")
 		must(t, errors.Join(err, holder.Close()))
 	}()
+	faults, err := log.Check(t.Context(), "", []drivers.Query{tableQuery("t")})
+	must(t, err)
+	expectText(t, faults, "grant lock tables")
 	_, _, err = log.Begin(t.Context(), tableQuery("t"))
 	expectText(t, err, "grant lock tables")
 	_, grant, _ := strings.Cut(fmt.Sprint(err), "run: ")

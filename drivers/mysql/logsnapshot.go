@@ -70,6 +70,8 @@ func (guard *logConn) startSnapshot(ctx context.Context, session *conn, name bin
 // errXAUnderWay says that MariaDB's position is not to be trusted. It takes in an XA COMMIT a moment before snapshots see its rows.
 var errXAUnderWay = errors.New("an XA transaction may have been committing")
 
+const xaCommitsSQL = "show global status like 'Com_xa_commit'"
+
 const snapshotSQL = "start transaction with consistent snapshot, read only"
 
 // holdSQL keeps a table's definition from changing until the transaction ends. It holds up no read or write.
@@ -86,7 +88,6 @@ func (guard *logConn) snapshotWithPosition(ctx context.Context, session *conn, n
 	}
 	// All sessions get these values through one place in the server, so another's can overwrite ours.
 	const positionSQL = "show session status like 'binlog_snapshot_%'"
-	const xaCommitsSQL = "show global status like 'Com_xa_commit'"
 	for range 100 {
 		results := session.batch(ctx, "rollback", xaCommitsSQL, "xa recover", snapshotSQL, holdSQL(name), xaCommitsSQL, positionSQL, positionSQL, positionSQL)
 		if err := firstError(results); err != nil {

@@ -34,6 +34,9 @@ func (c *logConn) define(t *catalogTable, q drivers.Query) (binlog.Definition, e
 		if column.expression == "ROW END" {
 			d.RowEnd = i
 		}
+		if defined.Generated && !defined.Skipped && t.dependsOnSession(column) {
+			d.StoresSessionValues = true
+		}
 		d.Columns = append(d.Columns, defined)
 	}
 	d.Identity = identityOf(*t.shape, q)
@@ -93,7 +96,7 @@ func (c *logConn) columnFault(t *catalogTable, column catalogColumn, defined bin
 		return fmt.Errorf("the catalog may misspell the labels of the column %s, so the log must have them; %s", column.name, c.remedy("binlog_row_metadata", "FULL"))
 	case !binlog.Decodes(column.dataType):
 		return fmt.Errorf("the column %s has the type %s, which rowmill cannot read from the log; skip it", column.name, column.dataType)
-	case t.dependsOnSession(column):
+	case column.virtual && t.dependsOnSession(column):
 		return fmt.Errorf("the virtual column %s depends on the time or the session, so the log has other values than a read gives; skip it", column.name)
 	}
 	return nil
@@ -103,19 +106,21 @@ var (
 	// sessionFunction matches what a virtual column may call and get another result from, later or in another session.
 	sessionFunction = regexp.MustCompile(`(?i)\b(current_\w+|cur(date|time)|utc_\w+|now|sysdate|unix_timestamp|from_unixtime|rand|uuid\w*|sys_guid|` +
 		`(session_|system_)?user|database|schema|connection_id|version|dayname|monthname|encrypt)\(`)
-	stringLiteral = regexp.MustCompile(`'(\\.|[^'])*'`)
+	// sessionCalendar matches a format with the name of a month or day, and a week's number in the session's default mode.
+	sessionCalendar = regexp.MustCompile(`(?s)\bdate_format\(.*%[MbWa]|\bweek\([^,]*\)|\bextract\(week `)
+	stringLiteral   = regexp.MustCompile(`'(\\.|[^'])*'`)
 )
 
-// dependsOnSession reports whether a column is virtual, and its expression does. A TIMESTAMP is read in the session's time zone.
+// dependsOnSession reports whether a generated column's expression does. A TIMESTAMP is read in the session's time zone.
 func (t *catalogTable) dependsOnSession(column catalogColumn) bool {
-	if !column.virtual {
-		return false
+	if sessionCalendar.MatchString(column.expression) {
+		return true
 	}
 	// MySQL's catalog has a backslash before each quote.
 	code := strings.ToLower(stringLiteral.ReplaceAllString(strings.ReplaceAll(column.expression, `\'`, `'`), ""))
 	return sessionFunction.MatchString(code) || slices.ContainsFunc(t.columns, func(other catalogColumn) bool {
 		isUsed := strings.Contains(code, strings.ToLower(quote(other.name)))
-		return isUsed && (other.dataType == "timestamp" || other.place < column.place && t.dependsOnSession(other))
+		return isUsed && (other.dataType == "timestamp" || other.virtual && other.place < column.place && t.dependsOnSession(other))
 	})
 }
 

@@ -12,7 +12,7 @@ func (q query) alter(t tokens) []effect {
 		return nil
 	}
 	t.accept("if", "exists")
-	effects := []effect{{name: t.table(q.schema)}}
+	effects := []effect{rebuilt(t.table(q.schema))}
 	if t.accept("wait") {
 		t.identifier()
 	}
@@ -46,7 +46,9 @@ func keepsRows(clause tokens) bool {
 	case clause.accept("add"):
 		return !clause.has("primary", "key") && clause.acceptAny("index", "key", "unique", "fulltext", "spatial", "constraint", "check", "foreign", "partition")
 	case clause.accept("drop"):
-		return clause.acceptAny("index", "key", "check") && !strings.EqualFold(clause.identifier(), "primary")
+		isIndex := clause.acceptAny("index", "key", "check")
+		clause.accept("if", "exists")
+		return isIndex && !strings.EqualFold(clause.identifier(), "primary")
 	case clause.accept("rename"):
 		return clause.acceptAny("index", "key")
 	case clause.accept("alter"):

@@ -32,6 +32,8 @@ type Definition struct {
 	Identity []int `json:"identity,omitempty"`
 	// RowEnd is the place of the column that ends a row's version, in a system-versioned table. It may lie past the Columns.
 	RowEnd int `json:"row_end,omitempty"`
+	// StoresSessionValues says that a stored generated column depends on the session, and so may change when the table is rebuilt.
+	StoresSessionValues bool `json:"stores_session_values,omitempty"`
 	// Ancestors are the tables from which a change can cascade to this one.
 	Ancestors []Ancestor `json:"ancestors,omitempty"`
 	// Unlogged is how far the server has replicated transactions that it does not log.
@@ -69,6 +71,7 @@ type Ancestor struct {
 
 // Server is what a Reader must know of the server that wrote the log.
 type Server struct {
+	IsMariaDB bool
 	// FoldsNames says that it ignores the case of tables' names.
 	FoldsNames bool
 	// Durable says that its log and its tables agree after a crash.

@@ -12,7 +12,7 @@ type ForeignKey struct {
 
 // ParseForeignKeys finds the foreign keys in the output of SHOW CREATE TABLE under an empty sql_mode, with quoted names.
 func ParseForeignKeys(schema, createTable string) (keys []ForeignKey) {
-	t, _ := lex(createTable, 0, math.MaxInt)
+	t, _ := query{sql: createTable}.lex(math.MaxInt)
 	t.seek("(")
 	for _, clause := range t.split() {
 		if !clause.seek("foreign", "key") {

@@ -187,6 +187,8 @@ func (r *Reader) apply(out output, e effect) {
 				out.Add(drivers.Change{Table: target.index, Kind: drivers.Truncate})
 			} else if e.reason != "" {
 				out.gap(target, e.reason)
+			} else if e.rebuilds && target.StoresSessionValues {
+				out.gap(target, "the table may have been rebuilt, and has a generated column that depends on the session")
 			}
 			if e.alters {
 				r.alter(&target.claim, out.position)

@@ -232,6 +232,9 @@ func (s *scanner) statement(q query) step {
 	case q.sql == "ROLLBACK":
 		s.undo(0)
 		s.ending = committed
+	case strings.HasPrefix(q.sql, "SAVEPOINT ") && !isASCII(q.sql):
+		// The server ignores accents in these names, so this one may have replaced any other.
+		s.savepoints = nil
 	case strings.HasPrefix(q.sql, "SAVEPOINT "):
 		if s.savepoints == nil {
 			s.savepoints = map[string]int{}
@@ -241,7 +244,7 @@ func (s *scanner) statement(q query) step {
 		from, known := s.savepoints[savepointName(q, "ROLLBACK TO ")]
 		s.undo(from)
 		if !known {
-			return anyTable("a transaction was rolled back to a savepoint that the log does not name")
+			return anyTable("a transaction was rolled back to a savepoint that could not be found in the log")
 		}
 	case strings.HasPrefix(q.sql, "XA END "):
 		s.xid = strings.TrimPrefix(q.sql, "XA END ")

@@ -12,6 +12,8 @@ import (
 type query struct {
 	sql, schema string
 	mode        uint64
+	// isMariaDB says which server read it.
+	isMariaDB bool
 	// garbled says that the text has characters outside ASCII, in a character set other than UTF-8.
 	garbled bool
 	// usesTemporary says that a name in it may be that of a temporary table.
@@ -40,7 +42,7 @@ func (s *scanner) parseQuery(e event) (query, error) {
 	case "COMMIT":
 		return query{sql: "COMMIT"}, nil
 	}
-	q := query{sql: string(text), schema: string(schema[:schemaSize]), usesTemporary: e.flags()&flagUsesTemporary != 0}
+	q := query{sql: string(text), schema: string(schema[:schemaSize]), isMariaDB: s.server.IsMariaDB, usesTemporary: e.flags()&flagUsesTemporary != 0}
 	mode, collation := parseSettings(settings)
 	q.mode, q.garbled = mode, !s.server.UTF8Collations[collation] && !isASCII(q.sql)
 	return q, nil
@@ -84,6 +86,8 @@ type effect struct {
 	alters, moves bool
 	// relinks says that other changes than before may cascade from the table, or through it.
 	relinks bool
+	// rebuilds says that the rows may have been copied, and their stored generated columns computed anew.
+	rebuilds bool
 }
 
 // unloggedWrite may reach any table, through a trigger, view or function that the login cannot see.
@@ -91,13 +95,14 @@ var unloggedWrite = effect{reason: "a statement was logged in place of its rows"
 
 // effects lists what a statement did, other than one that controls a transaction.
 func (q query) effects() []effect {
-	const longestVerb = 2
-	t, ok := lex(q.sql, q.mode, longestVerb)
-	if t.acceptAny("insert", "replace", "update", "delete") {
-		return []effect{unloggedWrite}
+	// A write may be long, and only its verb and the name of its table matter.
+	const upToName = 5
+	t, ok := q.lex(upToName)
+	if verb := t; verb.acceptAny("insert", "replace", "update", "delete") {
+		return q.write(t)
 	}
 	if ok {
-		t, ok = lex(q.sql, q.mode, math.MaxInt)
+		t, ok = q.lex(math.MaxInt)
 	}
 	if !ok {
 		return []effect{{reason: "a statement in the log could not be read", alters: true, moves: true}}
@@ -114,9 +119,13 @@ func (q query) effects() []effect {
 
 func (q query) effectsOf(t tokens) []effect {
 	switch {
-	case len(t) == 0, t.acceptAny("analyze", "optimize", "repair", "flush", "grant", "revoke", "install", "uninstall"),
-		t.starts("set", "password"), t.starts("set", "default", "role"):
+	case len(t) == 0, t.acceptAny("flush", "grant", "revoke", "install", "uninstall"), t.starts("set", "password"), t.starts("set", "default", "role"):
 		return nil
+	case t.starts("analyze", "table"), t.starts("analyze", "tables"):
+		// Any other ANALYZE is MariaDB's, and runs the statement that follows it.
+		return nil
+	case t.acceptAny("optimize", "repair"):
+		return q.optimize(t)
 	case t.accept("truncate"):
 		t.accept("table")
 		name := t.table(q.schema)
@@ -133,7 +142,28 @@ func (q query) effectsOf(t tokens) []effect {
 	case t.accept("rename"):
 		return q.rename(t)
 	}
+	return q.write(t)
+}
+
+// write takes any table to have changed. The exception is Amazon RDS's own bookkeeping, which it logs
+// as statements every few minutes. That stays in the schema mysql, whose tables cannot have triggers.
+func (q query) write(t tokens) []effect {
+	if t.accept("insert", "into") || t.accept("delete", "from") {
+		if name := t.table(q.schema); name.Schema == "mysql" && strings.HasPrefix(name.Table, "rds_") {
+			return []effect{{name: name, reason: unloggedWrite.reason}}
+		}
+	}
 	return []effect{unloggedWrite}
+}
+
+func rebuilt(name Name) effect { return effect{name: name, rebuilds: true} }
+
+func (q query) optimize(t tokens) (effects []effect) {
+	t.acceptAny("table", "tables")
+	for _, part := range t.split() {
+		effects = append(effects, rebuilt(part.table(q.schema)))
+	}
+	return effects
 }
 
 func dropped(name Name) effect {
@@ -152,13 +182,28 @@ func (q query) create(t tokens) (effects []effect) {
 		if mayExist := t.accept("if", "not", "exists"); !mayExist && !temporary {
 			effects = append(effects, dropped(t.table(q.schema)))
 		}
-		if t.has("select") {
+		if hasQuery(t) {
 			effects = append(effects, unloggedWrite)
 		}
+	case t.acceptAny("index", "unique", "fulltext", "spatial") && t.seek("on"):
+		effects = append(effects, rebuilt(t.table(q.schema)))
 	case replaces && t.acceptAny("database", "schema"):
 		effects = append(effects, dropped(Name{Schema: t.identifier()}))
 	}
 	return effects
+}
+
+// hasQuery reports whether the rest of a CREATE TABLE has a query, which may call a function that writes.
+func hasQuery(t tokens) bool {
+	if t.hasAny("select", "table") {
+		return true
+	}
+	for t.seek("values") {
+		if boundsPartition := t.acceptAny("less", "in"); !boundsPartition {
+			return true
+		}
+	}
+	return false
 }
 
 func (q query) drop(t tokens) (effects []effect) {
@@ -173,9 +218,13 @@ func (q query) drop(t tokens) (effects []effect) {
 		effects = append(effects, dropped(Name{Schema: t.identifier()}))
 	case t.accept("index"):
 		t.accept("if", "exists")
-		if strings.EqualFold(t.identifier(), "primary") && t.seek("on") {
-			effects = append(effects, effect{name: t.table(q.schema), reason: "its primary key was dropped", alters: true})
+		isPrimary := strings.EqualFold(t.identifier(), "primary")
+		t.seek("on")
+		e := rebuilt(t.table(q.schema))
+		if isPrimary {
+			e.reason, e.alters = "its primary key was dropped", true
 		}
+		effects = append(effects, e)
 	}
 	return effects
 }

@@ -9,30 +9,32 @@ import (
 )
 
 // The bits of sql_mode that change how a statement is read.
-const modeANSIQuotes, modeBrackets, modeNoBackslash = 1 << 2, 1 << 10, 1 << 20
+const modeANSIQuotes, modeNoBackslash = 1 << 2, 1 << 20
 
 // tokens are the words, quoted texts and symbols of a statement, as they were written.
 type tokens []string
 
 // executable matches the start of a comment whose contents count. The server blanks the "!" of one that it did not execute.
+// To MySQL, one with the "M" is a plain comment.
 var executable = regexp.MustCompile(`^/\*M?!(\d{5,6})?`)
 
 // lex splits up to limit tokens off a statement. It reports false if a quote or comment is never closed.
-func lex(sql string, mode uint64, limit int) (found tokens, ok bool) {
-	syntax := sqlsource.Syntax{Backslash: `'"`, Backticks: true, HashComments: true, SpaceAfterDashes: true, Brackets: mode&modeBrackets != 0}
-	if mode&modeNoBackslash != 0 {
+func (q query) lex(limit int) (found tokens, ok bool) {
+	// Brackets can only be quotes. The mode does not tell, as SET STATEMENT logs another than the statement was read under.
+	syntax := sqlsource.Syntax{Backslash: `'"`, Backticks: true, HashComments: true, SpaceAfterDashes: true, Brackets: true}
+	if q.mode&modeNoBackslash != 0 {
 		syntax.Backslash = ""
-	} else if mode&modeANSIQuotes != 0 {
+	} else if q.mode&modeANSIQuotes != 0 {
 		syntax.Backslash = `'`
 	}
-	executing := false
+	sql, executing := q.sql, false
 	for sql != "" && len(found) < limit {
 		switch {
 		case sql[0] <= ' ':
 			sql = sql[1:]
 		case executing && strings.HasPrefix(sql, "*/"):
 			sql, executing = sql[2:], false
-		case sql[0] == '/' && executable.MatchString(sql):
+		case sql[0] == '/' && executable.MatchString(sql) && (q.isMariaDB || sql[2] != 'M'):
 			sql, executing = sql[len(executable.FindString(sql)):], true
 		default:
 			size, isComment := syntax.Scan(sql)
