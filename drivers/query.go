@@ -69,6 +69,8 @@ type Query struct {
 	OnlyFiles []File
 	// Range, if set, keeps only the rows whose key is in it.
 	Range *Range
+	// Subset narrows a table's rows. It is set only for a VersionedSession.
+	Subset Subset
 	// Only, if set, names the columns to return, in order, as the source spells them.
 	Only []string
 	// Skips, if set, reports whether the reader must not be sent a column, which it names as the source spells it.

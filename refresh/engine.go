@@ -42,6 +42,8 @@ type Limits struct {
 	Cursor cursor.Limits
 	// ManyRows is where an upsert starts to delete and insert, in place of updating. The default is 5,000.
 	ManyRows int64
+	// LargeTable is the size in bytes from which a Postgres table is read by its row versions. The default is 8 MiB.
+	LargeTable int64
 }
 
 // Run makes a batch for each member of a unit, on conn. Their rows, cursors and records commit together.

@@ -138,6 +138,9 @@ func (w *world) followBatch(t *rapid.T, task modelTask, outcome refresh.Outcome)
 	d := task.dataset
 	after := w.observe(t, d)
 	b := &modelBatch{modelTask: task, id: outcome.Batch, status: outcome.Status, before: d.position.clone()}
+	if d.feed == readsAll && d.strategy == spec.Replace && outcome.Status == refresh.Succeeded && !outcome.ComparedAll {
+		*w.versionedBatches++
+	}
 	// A held batch does not say whether it was cut short.
 	b.cut = outcome.More || isHeld(b) && d.maxRows > 0
 	if b.cut && (d.maxRows == 0 || b.kind != refresh.KindRefresh) {

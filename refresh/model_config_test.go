@@ -63,7 +63,11 @@ var modelShapes = []modelSettings{
 }
 
 func (w *world) drawDatasets(t *rapid.T) {
-	first := drawSettings(t)
+	draw := drawSettings
+	if w.showsTransactions && oneIn(t, 5, "row versions") {
+		draw = drawVersionedSettings
+	}
+	first := draw(t)
 	first.tenant = oneIn(t, 3, "tenants")
 	w.grouped = first.maxRows == 0 && oneIn(t, 4, "group")
 	w.datasets = []*modelDataset{{modelSettings: first, world: w, name: "a"}}
@@ -71,18 +75,28 @@ func (w *world) drawDatasets(t *rapid.T) {
 	case first.tenant:
 		w.datasets = append(w.datasets, &modelDataset{modelSettings: first, world: w, name: "b"})
 	case w.grouped:
-		second := drawSettings(t)
+		second := draw(t)
 		second.maxRows = 0
 		w.datasets = append(w.datasets, &modelDataset{modelSettings: second, world: w, name: "b"})
 	}
 	w.lowLimits = oneIn(t, 3, "low limits")
-	w.engine.Limits = refresh.Limits{}
+	w.engine.Limits = refresh.Limits{LargeTable: 1}
 	if w.lowLimits {
 		w.engine.Limits = refresh.Limits{
 			Cursor:   cursor.Limits{TimeRows: 4, ProbedRows: 4, RereadRows: 3, TopRows: 2, ChunkSize: 3, SmallChunks: 2, RankMargin: 1},
-			ManyRows: 2,
+			ManyRows: 2, LargeTable: 1,
 		}
 	}
+}
+
+// drawVersionedSettings draws settings under which Postgres is read by its row versions, as drawSettings seldom does.
+func drawVersionedSettings(t *rapid.T) modelSettings {
+	s := drawAmong(t, "shape", []modelSettings{
+		{strategy: spec.Replace, feed: readsAll}, {strategy: spec.History, feed: readsAll}, {strategy: spec.History, feed: readsAll, ignoresValue: true},
+		{strategy: spec.Upsert, feed: readsByKey, deletes: spec.DeleteRemove}, {strategy: spec.Upsert, feed: readsByKey, deletes: spec.DeleteMark},
+	})
+	s.keyType, s.identified, s.fromTable, s.rejects = timeKey, true, true, oneIn(t, 4, "reject")
+	return s
 }
 
 func drawSettings(t *rapid.T) modelSettings {

@@ -51,15 +51,17 @@ func TestTheTableFollowsItsModel(t *testing.T) {
 		t.Run(server.name, func(t *testing.T) {
 			m := newMillOn(t, server.database)
 			writers, endpoint := openWriters(t, m.source), newModelEndpoint(t)
+			var byVersions int
 			rapid.Check(t, func(t *rapid.T) {
 				m.t = t
-				w := &world{mill: m, writers: writers, endpoint: endpoint, showsTransactions: server.showsTransactions}
+				w := &world{mill: m, versionedBatches: &byVersions, writers: writers, endpoint: endpoint, showsTransactions: server.showsTransactions}
 				defer w.endTransactions(t, false)
 				w.begin(t)
 				t.Repeat(w.actions())
 				w.finish(t)
 				w.addAndDropColumn(t)
 			})
+			t.Logf("%d batches of replace went by row versions", byVersions)
 		})
 	}
 }
@@ -71,6 +73,8 @@ type world struct {
 	endpoint *modelEndpoint
 	// showsTransactions says that the engine can see the source's open transactions, and so waits for them.
 	showsTransactions bool
+	// versionedBatches counts, over all the cases, the batches of replace that read only what had changed.
+	versionedBatches *int
 
 	datasets []*modelDataset
 	// grouped says that the datasets are the members of one group.

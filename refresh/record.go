@@ -119,7 +119,7 @@ func keepRows(ctx context.Context, conn *pgx.Conn, w written) error {
 	if !w.plan.Undo.Replayable {
 		return nil
 	}
-	if listed := w.target.Listed; listed != nil {
+	if listed := w.target.Listed; listed != nil && !w.Parts[0].Range.RestMatches() {
 		if err := listed.Save(ctx, conn, w.batch.ID, kept.Listed); err != nil {
 			return err
 		}
@@ -151,7 +151,7 @@ func undoRecord(r round, w written) *undo.Record {
 		Readmits: w.plan.Readmits,
 	}
 	keys := w.Parts[0].Range
-	if among := keys.Among; among != nil && w.Parts[0].Meaning == feed.AllRows {
+	if among := keys.Among; among != nil && !keys.RestMatches() && w.Parts[0].Meaning == feed.AllRows {
 		record.Among, record.AllRows, record.CoversTable = &undo.Among{Except: among.Except, Disjoint: among.Disjoint}, true, true
 	}
 	if keys.BoundsKey() {
@@ -184,7 +184,9 @@ func undoRecord(r round, w written) *undo.Record {
 // recordBatch saves a batch's checkpoint and rejects, and queues its dataset's state and its own ending. record is nil unless it can be reverted.
 func recordBatch(ctx context.Context, c *call, r round, statements *pgx.Batch, w written, ending ledger.Ending, record *undo.Record) (Outcome, error) {
 	d := w.Dataset
-	advance, err := w.Checkpoint.Save(ctx, feed.Written{Batch: w.batch.ID, Now: c.engine.now(), Removed: w.target.Removed})
+	advance, err := w.Checkpoint.Save(ctx, feed.Written{
+		Batch: w.batch.ID, Now: c.engine.now(), Removed: w.target.Removed, Changed: isNews(ending.Counts), HadBadValues: ending.Rejected+ending.Mended > 0,
+	})
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -253,7 +255,7 @@ func recordBatch(ctx context.Context, c *call, r round, statements *pgx.Batch, w
 
 	outcome := Outcome{
 		Dataset: d.Name, Batch: w.batch.ID, Status: ending.Status, Counts: ending.Counts, Duration: c.elapsed(),
-		ComparedAll: w.plan.ComparesAll, More: advance.More, Behind: advance.Behind,
+		ComparedAll: w.plan.ComparesAll && !w.Parts[0].Range.RestMatches(), More: advance.More, Behind: advance.Behind,
 	}
 	if withholding := w.target.Withholding; withholding != nil && w.plan.HasCursor {
 		outcome.Lacking = withholding.Lacking

@@ -163,3 +163,11 @@ func lacking(outcomes []Outcome) (datasets []string) {
 	}
 	return datasets
 }
+
+// hasHooks reports whether the unit's group, or any of its datasets, has a before or an after.
+func (u Unit) hasHooks() bool {
+	if g := u.Group; g != nil && g.Before+g.After != "" {
+		return true
+	}
+	return slices.ContainsFunc(u.Members, func(m Member) bool { return m.Dataset.Before+m.Dataset.After != "" })
+}

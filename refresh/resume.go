@@ -127,6 +127,7 @@ func (t resumed) feedInput(c *call, scratch *rows.Scratch) feed.Input {
 		Limits:      c.engine.Limits.Cursor, Scratch: scratch, EnforcesPrimaryKey: t.plan.Traits.EnforcesPrimaryKey, Unfilled: t.State.Lineage.Unfilled,
 		ParentRows: func(ctx context.Context, visit func(parents.Rows) error) error { return t.parentRows(ctx, c, visit) },
 		Privacy:    t.State.Privacy, Restarts: t.plan.Restarts, Batch: t.batch.ID, HasRejects: t.State.Rejects.Count > 0,
+		HasHooks: c.unit.hasHooks(), LargeTable: c.engine.Limits.LargeTable,
 	}
 	if t.plan.Withholds {
 		in.Skipped = t.State.Skipped

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/drivers/pgcopy"
+	"github.com/rowmill/rowmill/drivers/pgversion"
 	"github.com/rowmill/rowmill/drivers/sqlsource"
 )
 
@@ -21,6 +22,7 @@ var dialect = sqlsource.Dialect{
 	Verbs:       []string{"show"},
 	Unnamed:     func(name string) bool { return name == "?column?" },
 	Extremes:    extremes,
+	Subset:      pgversion.Condition,
 	Compare: func(c sqlsource.Comparison) string {
 		if c.Column.Native == "money" {
 			c.Name += "::numeric"

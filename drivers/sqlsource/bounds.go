@@ -132,7 +132,7 @@ func (w *draft) wanted(q drivers.Query) string {
 			extra = "(" + extra + ")"
 		}
 	}
-	return all(w.within(q.KeyColumn, q.Range), extra)
+	return all(w.within(q.KeyColumn, q.Range), extra, w.inSubset(q.Subset))
 }
 
 func (w *draft) within(key drivers.Column, r *drivers.Range) string {

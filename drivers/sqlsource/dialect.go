@@ -71,6 +71,8 @@ type Dialect struct {
 	Select func(name string, column drivers.Column) string
 	// KeyCondition is a further condition on every read that has a KeyColumn, or "".
 	KeyCondition func(name string, query drivers.Query) string
+	// Subset spells the condition that a row is in a subset. An engine whose Conn is a VersionedConn must set it.
+	Subset func(drivers.Subset) string
 }
 
 // Comparison is a column compared with a value.

@@ -23,7 +23,11 @@ var (
 	omit   = flag.String("omit", "", "leaves out the events whose names match this regular expression, to narrow down a failure")
 )
 
-func TestMain(m *testing.M) { os.Exit(testbinary.Finish(testserver.Run(m))) }
+func TestMain(m *testing.M) {
+	// The application's tables are small, and are to be read by their row versions all the same.
+	testbinary.LinkerFlags = "-X github.com/rowmill/rowmill/refresh/feed.defaultLargeTable=1"
+	os.Exit(testbinary.Finish(testserver.Run(m)))
+}
 
 func TestEveryTableConvergesOrSaysWhatToDo(t *testing.T) {
 	for stream, d := range []dialect{postgres, mariaDB} {
@@ -35,6 +39,11 @@ func TestEveryTableConvergesOrSaysWhatToDo(t *testing.T) {
 				w.play(round+1, planned)
 			}
 			w.checkNothingIsLeftToDo()
+			const byVersions = `select from rowmill.batches where dataset like 'copy.%' and rows_read = 0 and rows_inserted + rows_deleted = 0
+				and status = 'succeeded' and dataset in (select dataset from rowmill.dataset_state where (state #> '{position,versions,rows}')::int > 0)`
+			if d.name == postgres.name && len(w.rowmill.warehouse.Rows(byVersions)) == 0 {
+				t.Error("no table was read by its row versions")
+			}
 			w.report()
 		})
 	}

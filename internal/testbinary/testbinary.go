@@ -16,6 +16,9 @@ import (
 	"github.com/rowmill/rowmill/internal/testserver"
 )
 
+// LinkerFlags are passed to the build. A TestMain may set them.
+var LinkerFlags string
+
 // buildFolder holds the binary. It is empty until a test has asked for one.
 var buildFolder string
 
@@ -50,7 +53,7 @@ var build = sync.OnceValues(func() (string, error) {
 	}
 	path := filepath.Join(buildFolder, "rowmill")
 	race := fmt.Sprintf("-race=%t", testserver.RaceEnabled())
-	output, err := exec.Command("go", "build", race, "-tags", "lite", "-o", path, filepath.Join(repository, "cmd", "rowmill")).CombinedOutput()
+	output, err := exec.Command("go", "build", race, "-tags", "lite", "-ldflags", LinkerFlags, "-o", path, filepath.Join(repository, "cmd", "rowmill")).CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("go build: %w\n%s", err, output)
 	}

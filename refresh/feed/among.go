@@ -19,7 +19,12 @@ type Among struct {
 	// Disjoint says that the rows outside are still as the table has them. A primary key that one of them shares with
 	// a row of the part is then a duplicate. Otherwise that row is taken to have moved.
 	Disjoint bool
+	// RestMatches says that the rows outside are known to match the source, so the batch leaves the table as a read of everything would.
+	RestMatches bool
 }
+
+// RestMatches reports whether the rows outside the range are known to match the source, though their values are not compared.
+func (r Range) RestMatches() bool { return r.Among != nil && r.Among.RestMatches }
 
 // Columns are those that a part goes by. There are none for a nil Among.
 func (a *Among) Columns() []drivers.Column {

@@ -58,6 +58,8 @@ type Input struct {
 	HasRejects bool
 	// EnforcesPrimaryKey says that the table holds only one row for each primary key.
 	EnforcesPrimaryKey bool
+	// HasHooks says that a before or an after runs in the batch's transaction, whether it is this dataset's or not.
+	HasHooks bool
 
 	// Conn is the warehouse. It is nil in a preview that has none, whose Position is then the first.
 	Conn  *pgx.Conn
@@ -71,8 +73,10 @@ type Input struct {
 	// LastEmptied returns the cursor from which the last refresh that did not continue another one read, or "".
 	LastEmptied func(context.Context) (string, error)
 
-	Limits  cursor.Limits
-	Scratch *rows.Scratch
+	Limits cursor.Limits
+	// LargeTable is the size in bytes from which a source's table is worth reading only in part, or 0 for the default.
+	LargeTable int64
+	Scratch    *rows.Scratch
 }
 
 // Reading is what a Feed has begun to read.
@@ -136,13 +140,15 @@ type Range struct {
 	FinalBelow string
 	// Among, if set, keeps the rows that have one of some values.
 	Among *Among
+	// Buckets, if set, keeps the rows whose primary key, as the table spells it, is in one of the chosen buckets. It is for AllKeys.
+	Buckets *drivers.Buckets
 }
 
 // BoundsKey reports whether the range has only some of the keys.
 func (r Range) BoundsKey() bool { return r.From != "" || r.To != "" }
 
 // IsPartial reports whether the range is less than the whole dataset.
-func (r Range) IsPartial() bool { return r.BoundsKey() || r.Among != nil }
+func (r Range) IsPartial() bool { return r.BoundsKey() || r.Among != nil || r.Buckets != nil }
 
 // Position is how far a dataset has read. Only a Feed looks inside it. It is stored as JSON.
 type Position struct {
@@ -153,6 +159,8 @@ type Position struct {
 	Receded *cursor.Point `json:"receded,omitempty"`
 	// Files is set once a dataset has listed its files.
 	Files *FilesPosition `json:"files,omitempty"`
+	// Versions is set if the last batch left the table a copy of a source's table whose row versions can be trusted.
+	Versions *VersionsPosition `json:"versions,omitempty"`
 }
 
 // HasCursor reports whether anything has been read.
@@ -170,6 +178,8 @@ type Written struct {
 	Now   time.Time
 	// Removed, if set, has the primary keys of the rows that the batch found gone from the source.
 	Removed *kept.Set
+	// Changed says that the batch wrote rows, and HadBadValues that it rejected or mended some.
+	Changed, HadBadValues bool
 }
 
 // Advance is where a batch has taken its dataset. One that is known before the rows are read is its own Checkpoint.

@@ -13,20 +13,22 @@ import (
 type PrimaryKeys struct {
 	// Keyed says that the dataset has a cursor on its key, and Windowed that its query takes time windows.
 	Keyed, Windowed bool
+	// SkipsEqual lets it leave out the buckets in which the table is found to have the same keys as the source.
+	SkipsEqual bool
 }
 
 // Read implements Feed.
-func (f PrimaryKeys) Read(_ context.Context, in Input) (Reading, error) {
+func (f PrimaryKeys) Read(ctx context.Context, in Input) (Reading, error) {
 	d, query := in.Dataset, newQuery(in, true)
 	if f.Windowed {
 		// A row that has changed since the last window is still there.
 		query.Vars.WindowEnd = windowsOf(in).value(in.Started.Add(day))
 	}
-	shape, err := in.describe(query)
+	described, err := in.describe(query)
 	if err != nil {
 		return Reading{}, err
 	}
-	shape = withOwnPrimaryKey(d, shape)
+	shape := withOwnPrimaryKey(d, described)
 	part := Part{Meaning: AllKeys, Complete: true}
 	var key cursor.Key
 	var initial *cursor.Point
@@ -56,6 +58,11 @@ func (f PrimaryKeys) Read(_ context.Context, in Input) (Reading, error) {
 		}
 	}
 
+	if f.SkipsEqual {
+		if query.Subset.Buckets, part.Range.Buckets, err = bucketsToCheck(ctx, in, query, described); err != nil {
+			return Reading{}, err
+		}
+	}
 	result, err := in.read(query)
 	if err != nil {
 		return Reading{}, err

@@ -91,7 +91,7 @@ func (s State) Defined(d *spec.Dataset, mode spec.Mode) State {
 	s.Key, s.Constants, s.Target, s.Doubt = d.Key, d.Constants, d.Into.String(), ""
 	s.Follows = d.Follow
 	if mode == spec.ModeNone {
-		s.Position, s.Skipped, s.Undecided, s.Reverted = feed.Position{}, feed.Skipped{}, 0, KeptOut{}
+		s.Position, s.Skipped, s.Undecided, s.Reverted = feed.Position{Versions: s.Position.Versions}, feed.Skipped{}, 0, KeptOut{}
 	}
 	return s
 }

@@ -230,7 +230,7 @@ func forRequest(d *spec.Dataset, request Request) (Plan, error) {
 		if d.Deletes == "" {
 			return Plan{}, ErrNoDeletes
 		}
-		feeds = map[spec.Mode]feed.Feed{mode: feed.PrimaryKeys{Keyed: keyed, Windowed: mode == spec.ModeWindow}}
+		feeds = map[spec.Mode]feed.Feed{mode: feed.PrimaryKeys{Keyed: keyed, Windowed: mode == spec.ModeWindow, SkipsEqual: true}}
 		p.Layout.KeysOnly, p.ForgetsRemoved, p.Withholds = true, keyed, true
 		// A transform might filter a row out for its nearest value, so there a rejected row is spared by its primary key.
 		p.KeepsNearest = d.OnBadValue == spec.BadValueMend || d.OnBadValue == spec.BadValueReject && d.Transform == ""
@@ -245,6 +245,9 @@ func forRequest(d *spec.Dataset, request Request) (Plan, error) {
 	}
 	if whole, ok := p.Feed.(feed.Whole); ok && d.Follow {
 		return p.forLog(whole, kind), nil
+	}
+	if whole, ok := p.Feed.(feed.Whole); ok && whole.Meaning == feed.AllRows {
+		return p.byRowVersions(whole, kind), nil
 	}
 	if mode == spec.ModeFiles {
 		return p.forFiles(kind)

@@ -4,14 +4,29 @@ import (
 	"context"
 )
 
-// narrowed returns the target with its scope narrowed to the values that a part lists, if it lists any.
-// A feed may add to those until its last row, so the part is returned with its rows on disk.
+// narrowed returns the target with its scope narrowed to the values or the buckets that a part lists, if it lists any.
 func (t Target) narrowed(ctx context.Context, part Part) (Target, Part, error) {
 	part, err := t.ranked(ctx, part)
-	among := part.Range.Among
-	if err != nil || among == nil {
+	whole := t.Scope.Live()
+	if err == nil && part.Range.Among != nil {
+		t, part, err = t.narrowedToValues(ctx, part)
+	}
+	t.Scope.Buckets = part.Range.Buckets
+	if err != nil || t.Dataset.MaxShrink == nil || t.Scope.Among == nil && t.Scope.Buckets == nil {
 		return t, part, err
 	}
+
+	all, err := t.Table.Count(ctx, whole)
+	if err != nil {
+		return t, part, err
+	}
+	inside, err := t.Table.Count(ctx, t.Scope.Live())
+	t.outside = all - inside
+	return t, part, err
+}
+
+// narrowedToValues stages the values that a part lists. A feed may add to those until its last row, so the part is returned with its rows on disk.
+func (t Target) narrowedToValues(ctx context.Context, part Part) (Target, Part, error) {
 	buffered, err := t.Scratch.Buffered(part.Rows)
 	if err != nil {
 		return t, part, err
@@ -24,17 +39,7 @@ func (t Target) narrowed(ctx context.Context, part Part) (Target, Part, error) {
 	if t.Listed != nil {
 		values = values.With(values.Rows.Tee(t.Listed.Add))
 	}
-	whole := t.Scope.Live()
-	if t.Scope.Among, err = t.Table.Among(ctx, values, among.Except); err != nil || t.Dataset.MaxShrink == nil {
-		return t, part, err
-	}
-
-	all, err := t.Table.Count(ctx, whole)
-	if err != nil {
-		return t, part, err
-	}
-	inside, err := t.Table.Count(ctx, t.Scope.Live())
-	t.outside = all - inside
+	t.Scope.Among, err = t.Table.Among(ctx, values, part.Range.Among.Except)
 	return t, part, err
 }
 

@@ -94,7 +94,7 @@ func updatesInPlace(t Target, part Part) bool {
 		return false
 	}
 	otherColumns := len(t.Table.Stored()) - len(part.Columns) - len(t.Constants) - 1
-	return t.Table.Watched || otherColumns > 0 || part.Range.IsPartial()
+	return t.Table.Watched || otherColumns > 0 || part.Range.IsPartial() && !part.Range.RestMatches()
 }
 
 // swap applies a diff by deleting the rows that differ and copying in their new versions, which is much faster than updating them.
@@ -102,7 +102,7 @@ func swap(ctx context.Context, t Target, part Part, diff *match.Diff) error {
 	// Without a primary key, a row that goes may be the old version of one that comes.
 	t.SparesChildren = diff.Added.Len()+diff.Became.Len() > 0
 	var err error
-	if diff.Same == 0 {
+	if diff.Same == 0 && t.Scope.Among == nil {
 		err = t.Remove(ctx, t.ScopeOf(part.Range).Live())
 	} else {
 		err = t.RemoveAt(ctx, ctids(diff, &diff.Removed, &diff.Was))

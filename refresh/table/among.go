@@ -47,6 +47,19 @@ func (a *Among) Others() *Among {
 	return &others
 }
 
+// searching runs do, which looks for the rows of a scope. If that lists a few primary keys, they are looked up in the index.
+func (t *Table) searching(ctx context.Context, scope Scope, do func() error) error {
+	among := scope.Among
+	if among == nil || among.except || among.nullable != nil {
+		return do()
+	}
+	key := except(t.PrimaryKey().Columns, append(ConstantNames(scope.Constants), ValidFromColumn))
+	if len(except(key, rows.Names(among.values.Columns))) > 0 {
+		return do()
+	}
+	return t.joining(ctx, among.values, do)
+}
+
 // amongCondition is an Among as a condition on the alias t.
 func (t *Table) amongCondition(among *Among) string {
 	condition := "false"

@@ -17,7 +17,19 @@ const (
 
 // Compare finds how the rows in the scope, read in these columns, differ from a result.
 // The result must not use the connection.
-func (t *Table) Compare(ctx context.Context, scope Scope, result rows.Result, fingerprint match.Fingerprint) (*match.Diff, error) {
+func (t *Table) Compare(ctx context.Context, scope Scope, result rows.Result, fingerprint match.Fingerprint) (diff *match.Diff, err error) {
+	err = t.searching(ctx, scope, func() error {
+		diff, err = t.compare(ctx, scope, result, fingerprint)
+		return err
+	})
+	if err != nil && diff != nil {
+		diff.Close()
+		return nil, err
+	}
+	return diff, err
+}
+
+func (t *Table) compare(ctx context.Context, scope Scope, result rows.Result, fingerprint match.Fingerprint) (*match.Diff, error) {
 	table := match.TableRows{Next: rows.None}
 	if t.Exists() {
 		s := t.statement()

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/pgversion"
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
@@ -51,6 +52,8 @@ type Scope struct {
 	Equal []Constant `json:"-"`
 	// Among, if set, keeps the rows that have one of many values.
 	Among *Among `json:"-"`
+	// Buckets, if set, keeps the rows of the chosen buckets.
+	Buckets *drivers.Buckets `json:"-"`
 }
 
 // Live returns the scope without the rows that are marked deleted or are past versions.
@@ -75,6 +78,9 @@ func (t *Table) where(s *statement, scope Scope) string {
 	}
 	if scope.Among != nil {
 		add(t.amongCondition(scope.Among))
+	}
+	if scope.Buckets != nil {
+		add(pgversion.Condition(drivers.Subset{Buckets: scope.Buckets}))
 	}
 	batch := "null::bigint"
 	if _, ok := t.Column(BatchColumn); ok {
@@ -171,12 +177,16 @@ func (t *Table) IsEmpty(ctx context.Context, scope Scope) (bool, error) {
 }
 
 // Count returns the number of rows in the scope.
-func (t *Table) Count(ctx context.Context, scope Scope) (int64, error) {
+func (t *Table) Count(ctx context.Context, scope Scope) (count int64, err error) {
 	if !t.IsTable() {
 		return 0, nil
 	}
-	s := t.statement()
-	return s.count(ctx, t.from(s, scope))
+	err = t.searching(ctx, scope, func() error {
+		s := t.statement()
+		count, err = s.count(ctx, t.from(s, scope))
+		return err
+	})
+	return count, err
 }
 
 // Highest is the highest value of a column in the scope, as text, or empty. Times in the future are passed over.

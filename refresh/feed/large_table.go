@@ -1,0 +1,159 @@
+package feed
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"math/bits"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/pgversion"
+	"github.com/rowmill/rowmill/refresh/rows"
+	"github.com/rowmill/rowmill/refresh/table"
+	"github.com/rowmill/rowmill/refresh/txn"
+)
+
+// defaultLargeTable is the default of Input.LargeTable. It is a string so that a test of the whole program can lower it with the linker's -X.
+var defaultLargeTable = "8388608"
+
+// largeRow is a generous size for a row. It shows a table to be small without a word to its source.
+const largeRow = 8 << 10
+
+// stampOf returns the source's stamp of a query's table. It is not trusted unless the table is large enough to be worth reading in part.
+// A dataset with page_size may not be allowed the statements that scan a whole table.
+func stampOf(in Input, query drivers.Query) (stamp drivers.Stamp, err error) {
+	large, _ := strconv.ParseInt(defaultLargeTable, 10, 64)
+	large = cmp.Or(in.LargeTable, large)
+	isSmall := in.Filled && (in.Table.Estimate+1)*largeRow < large
+	if d := in.Dataset; isSmall || in.Batch == 0 || d.Table == "" || d.PageSize > 0 {
+		return stamp, nil
+	}
+	err = in.Session.versioned(func(ctx context.Context, session drivers.VersionedSession) (err error) {
+		stamp, err = session.Stamp(ctx, in.privacy().Restrict(query), large, in.Session.maxSilentScan())
+		return err
+	})
+	return stamp, err
+}
+
+// slowScan is how many bytes of a table even a slow source scans in a millisecond.
+const slowScan = 20_000
+
+// maxSilentScan is the size of the largest table that the source can scan, sending nothing, within the idle timeout.
+func (s *Session) maxSilentScan() int64 {
+	if s.idleLimit == 0 {
+		return math.MaxInt64
+	}
+	return s.idleLimit.Milliseconds() * slowScan
+}
+
+// versioned makes a call to the driver, if that knows of row versions.
+func (s *Session) versioned(call func(context.Context, drivers.VersionedSession) error) error {
+	if err := s.connect(); err != nil {
+		return err
+	}
+	session, ok := s.session.(drivers.VersionedSession)
+	if !ok {
+		return nil
+	}
+	s.closeRows()
+	return s.call(func() error { return call(s.ctx, session) })
+}
+
+// sideBySide works on the source and on the warehouse at the same time.
+func sideBySide(in Input, atSource func(context.Context, drivers.VersionedSession) error, inWarehouse func() error) error {
+	var sourceErr error
+	var running sync.WaitGroup
+	running.Go(func() {
+		defer rows.Recover(&sourceErr)
+		sourceErr = in.Session.versioned(atSource)
+	})
+	err := inWarehouse()
+	running.Wait()
+	return cmp.Or(err, sourceErr)
+}
+
+// sharedKey is a primary key that both the source's table and the dataset's enforce, and whose values are loaded without a cast.
+type sharedKey struct {
+	// read are its columns as they are read, in the source's order, and stored are the same in the table.
+	read, stored []drivers.Column
+}
+
+// findSharedKey reports false if there is none. The shape has the source's own primary key.
+func findSharedKey(in Input, shape drivers.Shape) (key sharedKey, found bool) {
+	d := in.Dataset
+	names := d.Names(shape.Columns)
+	for _, column := range shape.Columns {
+		if !slices.Contains(shape.PrimaryKey, column.Name) {
+			continue
+		}
+		stored, ok := names.InTable(in.Table, names.Warehouse(column.Name))
+		if !ok || stored.Type != column.Type || names.Override(column.Name).Type != "" {
+			return key, false
+		}
+		key.read, key.stored = append(key.read, column), append(key.stored, stored.Column)
+	}
+	index := in.Table.PrimaryKey()
+	if in.Table.Versioned {
+		index = in.Table.CurrentIndex
+	}
+	isDatasets := sameNames(rows.Names(d.Identity(shape)), shape.PrimaryKey)
+	isTables := sameNames(index.Columns, slices.Concat(table.ConstantNames(d.Constants), rows.Names(key.stored)))
+	return key, len(key.read) > 0 && isDatasets && isTables
+}
+
+func sameNames(a, b []string) bool {
+	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
+}
+
+// isMasked reports whether the table has other values for the key than the source has.
+func (k sharedKey) isMasked() bool {
+	return slices.ContainsFunc(k.read, func(c drivers.Column) bool { return c.Unmasked != "" })
+}
+
+// liveRows are the rows that the dataset keeps in step with its source.
+func liveRows(in Input) table.Scope { return table.Scope{Constants: in.Dataset.Constants}.Live() }
+
+// A bucket has about keysPerBucket keys. More than maxBuckets would not fit in a server's default work_mem.
+const (
+	keysPerBucket = 64
+	maxBuckets    = 1 << 15
+)
+
+// differingBuckets finds the buckets in which a query and a scope have other keys, and returns them in the source's terms. It runs in a transaction.
+func differingBuckets(ctx context.Context, in Input, query drivers.Query, scope table.Scope, key sharedKey) (drivers.Buckets, error) {
+	buckets := drivers.Buckets{Count: min(max(1<<bits.Len64(uint64(in.Table.Estimate/keysPerBucket)), 8), maxBuckets)}
+	buckets.Key = key.read
+	var atSource, inTable []string
+	err := sideBySide(in, func(ctx context.Context, session drivers.VersionedSession) (err error) {
+		atSource, err = session.DigestKeys(ctx, query, buckets)
+		return err
+	}, func() (err error) {
+		inTable, err = in.Table.DigestKeys(ctx, scope, *buckets.By(key.stored))
+		return err
+	})
+	if err != nil {
+		return buckets, err
+	}
+	return pgversion.Differing(buckets, atSource, inTable)
+}
+
+// bucketsToCheck returns the buckets to which a delete check can keep, for the source and for the table. They are nil if it must read every key.
+func bucketsToCheck(ctx context.Context, in Input, query drivers.Query, shape drivers.Shape) (atSource, inTable *drivers.Buckets, err error) {
+	key, ok := findSharedKey(in, shape)
+	if !ok || key.isMasked() || in.Dataset.Transform != "" {
+		return nil, nil, nil
+	}
+	stamp, err := stampOf(in, query)
+	if err != nil || !stamp.IsTrusted() {
+		return nil, nil, err
+	}
+	err = txn.Discard(ctx, in.Conn, func() error {
+		buckets, err := differingBuckets(ctx, in, query, liveRows(in), key)
+		atSource, inTable = &buckets, buckets.By(key.stored)
+		return err
+	})
+	return atSource, inTable, err
+}

@@ -1,0 +1,143 @@
+package feed
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"slices"
+
+	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/refresh/privacy"
+	"github.com/rowmill/rowmill/refresh/spec"
+	"github.com/rowmill/rowmill/refresh/table"
+)
+
+// RowVersions is Whole for a table that is kept as a copy. If it can show that the dataset's table is still as the last batch
+// left it, it reads just the rows that have been written at the source since, and finds those that are gone. In any doubt it reads everything.
+type RowVersions struct {
+	Whole Whole
+	// ReadsAll says that the batch reads everything in any case.
+	ReadsAll bool
+}
+
+// VersionsPosition says that a table was a copy of its source, at the moments of two stamps. It claims nothing of later times,
+// so whatever else writes the table, such as a revert or an erasure, need not know of it.
+type VersionsPosition struct {
+	// Definition is a hash of the dataset's definition and of the source's columns.
+	Definition string        `json:"definition"`
+	Source     drivers.Stamp `json:"source"`
+	Table      drivers.Stamp `json:"table"`
+	// Rows is how many rows both had.
+	Rows int64 `json:"rows"`
+	// Own are the dataset's transactions that wrote the table at or after its horizon.
+	Own []int64 `json:"own,omitempty"`
+}
+
+// maxOwn bounds VersionsPosition.Own while a transaction in the warehouse stays open. The rows of one that is left out look edited.
+const maxOwn = 200
+
+// Read implements Feed.
+func (f RowVersions) Read(ctx context.Context, in Input) (Reading, error) {
+	if in.HasHooks {
+		// What a hook writes cannot be told from the batch's own rows.
+		return f.Whole.Read(ctx, in)
+	}
+	query := newQuery(in, f.Whole.FirstRun || !in.Begun)
+	keys, err := describeKeys(in, query)
+	if err != nil {
+		return Reading{}, err
+	}
+	stamp, err := stampOf(in, query)
+	if err != nil {
+		return Reading{}, err
+	}
+	part := Part{Meaning: AllRows, Complete: true}
+	if !stamp.IsTrusted() {
+		result, err := in.read(query)
+		return onePart(result, part, keys.PrimaryKey, Advance{}), err
+	}
+	shape, err := in.describe(query)
+	if err != nil {
+		return Reading{}, err
+	}
+	checkpoint, err := newVersionsCheckpoint(ctx, in, shape, stamp)
+	if err != nil {
+		return Reading{}, err
+	}
+
+	key, hasKey := findSharedKey(in, shape)
+	if last := in.Position.Versions; !f.ReadsAll && hasKey && checkpoint.next.continues(last) {
+		changes, err := findChanges(ctx, in, query, key, *last)
+		if err != nil {
+			return Reading{}, err
+		}
+		if changes != nil {
+			checkpoint.next.Rows, checkpoint.isPartial = changes.total, true
+			part.Range.Among = &Among{Values: changes.keys, Disjoint: true, RestMatches: true}
+			return onePart(changes.rows, part, keys.PrimaryKey, checkpoint), nil
+		}
+	}
+	result, err := in.read(query)
+	result.Rows = result.Rows.Count(&checkpoint.next.Rows)
+	return onePart(result, part, keys.PrimaryKey, checkpoint), err
+}
+
+// continues reports whether all that may have changed since an earlier position shows in the row versions.
+func (p VersionsPosition) continues(earlier *VersionsPosition) bool {
+	return earlier != nil && p.Definition == earlier.Definition && p.Source.Continues(earlier.Source) && p.Table.Continues(earlier.Table)
+}
+
+// versionsCheckpoint is the Checkpoint of RowVersions.
+type versionsCheckpoint struct {
+	table *table.Table
+	// next has the table's stamp from before the table was looked at, so an edit that is made during the batch shows in the next one.
+	next VersionsPosition
+	// isPartial says that the batch relies on the last position.
+	isPartial bool
+}
+
+func newVersionsCheckpoint(ctx context.Context, in Input, shape drivers.Shape, source drivers.Stamp) (*versionsCheckpoint, error) {
+	definition, err := hashSettings(*in.Dataset, shape)
+	if err != nil {
+		return nil, err
+	}
+	stamp, err := in.Table.Stamp(ctx)
+	next := VersionsPosition{Definition: definition, Source: source, Table: stamp}
+	if last := in.Position.Versions; last != nil && stamp.Continues(last.Table) {
+		next.Own = slices.DeleteFunc(slices.Clone(last.Own), func(id int64) bool { return id < stamp.Horizon })
+	}
+	return &versionsCheckpoint{table: in.Table, next: next}, err
+}
+
+// hashSettings covers every setting, but no secret.
+func hashSettings(d spec.Dataset, shape drivers.Shape) (string, error) {
+	d.MaskKey, d.Notify = privacy.KeyID(d.MaskKey), nil
+	encoded, err := json.Marshal([]any{d, shape})
+	sum := sha256.Sum256(encoded)
+	return hex.EncodeToString(sum[:]), err
+}
+
+// Save implements Checkpoint. Rows with bad values are read again each time, and so are counted and reported each time.
+func (c *versionsCheckpoint) Save(ctx context.Context, written Written) (Advance, error) {
+	if written.HadBadValues {
+		return Advance{}, nil
+	}
+	id, isSole, err := c.table.SoleWriter(ctx)
+	if err != nil || !isSole {
+		return Advance{}, err
+	}
+	next := c.next
+	// A partial batch changes no column. If someone else has meanwhile, the next batch must notice.
+	if !c.isPartial {
+		stamp, err := c.table.Stamp(ctx)
+		if err != nil {
+			return Advance{}, err
+		}
+		next.Table.Signature = stamp.Signature
+	}
+	if written.Changed {
+		next.Own = append(slices.Clone(next.Own[max(len(next.Own)-maxOwn+1, 0):]), id)
+	}
+	return Advance{Position: Position{Versions: &next}}, nil
+}
