@@ -169,7 +169,9 @@ type mill struct {
 	members           []refresh.Member
 }
 
-func newMill(t *testing.T, sliceBytes int) *mill {
+func newMill(t *testing.T, sliceBytes int) *mill { return newMillOf(t, datasets, sliceBytes) }
+
+func newMillOf(t *testing.T, datasets string, sliceBytes int) *mill {
 	m := &mill{t: t, source: testserver.Logical(t, testserver.EnginePostgres), warehouse: testserver.Postgres(t)}
 	pool, err := pgxpool.New(t.Context(), m.warehouse.URL+"&pool_max_conns=12")
 	m.must(err)
@@ -217,6 +219,13 @@ func (m *mill) run(member refresh.Member, kind refresh.Kind) error {
 		}
 		return err
 	})
+}
+
+func (m *mill) refreshAll() {
+	m.t.Helper()
+	for _, member := range m.members {
+		m.must(m.run(member, refresh.KindRefresh))
+	}
 }
 
 func (m *mill) want(query string, rows []string) {
@@ -267,9 +276,7 @@ func TestFollowedTablesFollowTheirModelWhileSessionsEndAndTablesAreCompared(t *t
 			if seed%4 >= 2 {
 				m.source.Exec(`alter table items replica identity full`)
 			}
-			for _, member := range m.members {
-				m.must(m.run(member, refresh.KindRefresh))
-			}
+			m.refreshAll()
 
 			ctx, stop := context.WithCancel(t.Context())
 			var work sync.WaitGroup
@@ -282,9 +289,7 @@ func TestFollowedTablesFollowTheirModelWhileSessionsEndAndTablesAreCompared(t *t
 			}
 			stop()
 			work.Wait()
-			for _, member := range m.members {
-				m.must(m.run(member, refresh.KindRefresh))
-			}
+			m.refreshAll()
 
 			const columns = `select id, name, split_part(body, ':', 1), note`
 			m.want(columns+` from s.copy order by id`, lines(expected.rows))
@@ -298,6 +303,7 @@ func TestFollowedTablesFollowTheirModelWhileSessionsEndAndTablesAreCompared(t *t
 			m.want(columns+`, case when _rowmill_valid_to is null then 'current'
 					when _rowmill_valid_to = lead(_rowmill_valid_from) over (partition by id order by _rowmill_valid_from) then 'next' else 'gone' end
 				from s.versions order by id, _rowmill_valid_from`, expected.history(sliceBytes > 0))
+			m.want(`select sum(rows_inserted - rows_deleted) from rowmill.batches where dataset = 'versions'`, m.source.Rows(`select count(*) from items`))
 			m.want(`select n from s.tallies order by n`, m.source.Rows(`select n from tallies order by n`))
 			m.want(`select dataset, reason from rowmill.batches where kind <> 'follow' and rows_inserted + rows_updated + rows_deleted > 0`, nil)
 		})

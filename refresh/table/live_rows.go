@@ -99,14 +99,27 @@ func (l LiveRows) Assign(ctx context.Context, stage *Stage) (int64, error) {
 	return l.update(ctx, stage, assignments(except(rows.Names(stage.Columns), l.PrimaryKey)))
 }
 
-// EndAllVersions ends every current version at a time. Those that began at that time are deleted.
+// EndAllVersions ends every current version at a time. Those that began at that time are deleted, and no longer count as the Writer's
+// inserts or updates. It returns how many of the rows that were there before that time it has ended.
 func (l LiveRows) EndAllVersions(ctx context.Context, at time.Time) (int64, error) {
-	t := l.Writer.Table
-	s := t.statement()
-	if _, err := s.exec(ctx, "delete from "+t.Name.SQL()+" t where "+l.condition(s)+" and "+ValidFromColumn+" = "+timeLiteral(at)); err != nil {
+	w, t := l.Writer, l.Writer.Table
+	begunThen := func(s *statement) string {
+		return " from " + t.Name.SQL() + " t where " + l.condition(s) + " and " + ValidFromColumn + " = " + timeLiteral(at)
+	}
+	s, key := t.statement(), list("t.", l.PrimaryKey)
+	endedThen := " from " + t.Name.SQL() + " t where " + t.where(s, Scope{Constants: w.Constants}) + " and " + ValidToColumn + " = " + timeLiteral(at)
+	successors, err := s.exec(ctx, "select "+key+begunThen(s)+" intersect select "+key+endedThen)
+	if err != nil {
 		return 0, err
 	}
-	return l.update(ctx, nil, ", "+ValidToColumn+" = "+timeLiteral(at))
+	s = t.statement()
+	withdrawn, err := s.exec(ctx, "delete"+begunThen(s))
+	if err != nil {
+		return 0, err
+	}
+	w.Inserted, w.Updated = w.Inserted-(withdrawn-successors), w.Updated-successors
+	ended, err := l.update(ctx, nil, ", "+ValidToColumn+" = "+timeLiteral(at))
+	return ended + successors, err
 }
 
 // RemoveCopies deletes, for each staged row, one row that has the same values byte for byte. It scans the table.

@@ -27,7 +27,11 @@ func NewStages(conn *pgx.Conn) *Stages { return &Stages{conn, map[string]int64{}
 
 // Load puts a result in place of the rows that the stage with its columns has.
 func (all *Stages) Load(ctx context.Context, result rows.Result) (*Stage, error) {
-	stage := &Stage{SQL: stageName(result.Columns), Columns: result.Columns, conn: all.conn, exists: true}
+	return all.load(ctx, stageName(result.Columns), result)
+}
+
+func (all *Stages) load(ctx context.Context, name string, result rows.Result) (*Stage, error) {
+	stage := &Stage{SQL: name, Columns: result.Columns, conn: all.conn, exists: true}
 	empty := "delete from " + stage.SQL
 	if all.used[stage.SQL] > mostDeadRows {
 		empty, all.used[stage.SQL] = "truncate "+stage.SQL, 0
@@ -42,13 +46,12 @@ func (all *Stages) Load(ctx context.Context, result rows.Result) (*Stage, error)
 }
 
 // LoadInOrder is Load for a stage that will be appended to, and must keep its rows in the order in which they came.
+// That stage is apart from Load's, so only the next LoadInOrder empties it.
 func (all *Stages) LoadInOrder(ctx context.Context, result rows.Result) (*Stage, error) {
 	// In a table that was not truncated, a row may take the room that an earlier one has left.
-	name := stageName(result.Columns)
+	name := stageName(result.Columns) + "_in_order"
 	all.used[name] = mostDeadRows + 1
-	stage, err := all.Load(ctx, result)
-	all.used[name] = mostDeadRows + 1
-	return stage, err
+	return all.load(ctx, name, result)
 }
 
 func stageName(columns []drivers.Column) string {

@@ -1,0 +1,25 @@
+package follow_test
+
+import "testing"
+
+// The keys of such a table have the same columns as its rows, and both are staged.
+func TestGatheredRowsOfATableThatIsAllKeyOutlastADelete(t *testing.T) {
+	t.Parallel()
+	m := newMillOf(t, `dataset.links = { source = "s", table = "links", strategy = "upsert", follow = true }`, 5000)
+	m.source.Exec(`create table links (item int, size numeric, primary key (item, size))`)
+	m.refreshAll()
+	m.source.Exec(`insert into links select n, 1 from generate_series(1, 100) n; delete from links where item = 99`)
+	m.refreshAll()
+	m.want(`select count(*) from s.links`, []string{"100"})
+}
+
+func TestAHistoryCountsWhatATransactionWithATruncateLeaves(t *testing.T) {
+	t.Parallel()
+	m := newMillOf(t, `dataset.items = { source = "s", table = "items", strategy = "history", follow = true }`, 0)
+	m.source.Exec(`create table items (id int primary key, name int); insert into items select n, 0 from generate_series(1, 6) n`)
+	m.refreshAll()
+	m.source.Exec(`update items set name = 1 where id < 6; insert into items values (7, 0), (8, 0);
+		truncate items; insert into items values (1, 0), (2, 2), (3, 2), (7, 0)`)
+	m.refreshAll()
+	m.want(`select rows_inserted, rows_updated, rows_deleted from rowmill.batches where kind = 'follow'`, []string{"1|2|3"})
+}
