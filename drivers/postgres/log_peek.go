@@ -56,7 +56,14 @@ func (l *openLog) spanOf(ctx context.Context, c control, from drivers.LogPositio
 	return ask[slotSpan](ctx, c, slotSpanSQL, l.slot)
 }
 
-// startPeek returns nil if the log is better read as a stream, or if the server refuses the query.
+// limitFilesSQL gives a session a temp_file_limit, if it has none and the role may, and says whether it then has one.
+// Nothing else bounds a peek's file: it has in full the values that the log has compressed.
+const limitFilesSQL = `
+select pg_catalog.to_json(case when pg_catalog.current_setting('temp_file_limit') <> '-1' then true
+  when pg_catalog.has_parameter_privilege('temp_file_limit', 'set') then pg_catalog.set_config('temp_file_limit', '2GB', false) is not null
+  else false end)`
+
+// startPeek returns nil if the log is better read as a stream, if the query could fill the server's disk, or if the server refuses it.
 func (l *openLog) startPeek(ctx context.Context, from drivers.LogPosition, span slotSpan) (*peek, error) {
 	if span.Flushed < from+leastPeek || span.Flushed > span.Restart+mostPeek {
 		return nil, nil
@@ -66,22 +73,31 @@ func (l *openLog) startPeek(ctx context.Context, from drivers.LogPosition, span 
 	if p.control, err = l.connectControl(ctx); err != nil {
 		return nil, err
 	}
-	if err = p.control.exec(ctx, "set lock_timeout = 0; set client_encoding = "+literal(p.control.logEncoding())); err == nil {
-		p.rows, err = pgstream.Query(ctx, p.control.pg, `select data from pg_catalog.pg_logical_slot_peek_binary_changes(
-			$1, $2, null, 'proto_version', '1', 'binary', 'true', 'publication_names', $3)`,
-			[][]byte{[]byte(l.slot), []byte(positionText(p.end)), []byte(quote(l.publicationOf(l.slot).name))}, nil)
-	}
-	if err == nil {
-		err = p.rows.Prefetch()
-	}
-	if err == nil {
-		return p, nil
+	isLimited, err := ask[bool](ctx, p.control, limitFilesSQL)
+	if isLimited {
+		if err = p.query(ctx, l); err == nil {
+			return p, nil
+		}
 	}
 	_ = p.control.Close()
 	if _, isRefusal := errors.AsType[*pgconn.PgError](err); isRefusal {
 		return nil, nil
 	}
 	return nil, err
+}
+
+// query waits for the first of the result, by when the server has decoded all of it.
+func (p *peek) query(ctx context.Context, l *openLog) (err error) {
+	if err := p.control.exec(ctx, "set lock_timeout = 0; set client_encoding = "+literal(p.control.logEncoding())); err != nil {
+		return err
+	}
+	p.rows, err = pgstream.Query(ctx, p.control.pg, `select data from pg_catalog.pg_logical_slot_peek_binary_changes(
+		$1, $2, null, 'proto_version', '1', 'binary', 'true', 'publication_names', $3)`,
+		[][]byte{[]byte(l.slot), []byte(positionText(p.end)), []byte(quote(l.publicationOf(l.slot).name))}, nil)
+	if err != nil {
+		return err
+	}
+	return p.rows.Prefetch()
 }
 
 // receive returns the next message of pgoutput, which is valid until the next call, or io.EOF.
