@@ -1,6 +1,13 @@
 package main
 
-import "testing"
+import (
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/rowmill/rowmill/internal/testserver"
+)
 
 func TestALongBacklogArrivesOnceAndIsAcknowledged(t *testing.T) {
 	s := newFollowSite(t, `create table visits (n int, page text); alter table visits replica identity full`, followed("visits", "visits", "replace"))
@@ -55,4 +62,29 @@ func TestAPartitionThatCameAndWentWhileNothingReadTheLogIsAGap(t *testing.T) {
 	s.asOwner(`create table sales_1 partition of sales for values from (1) to (2)`)
 	s.each(`insert into sales values (1)`, `drop table sales_1`)
 	s.catchesUp("sales: what looks like a partition of it came and went; the versions that came and went in the gap are not known")
+}
+
+// Postgres 18 sends nothing, and raises no error, if it is asked for a publication that it does not have.
+func TestAPublicationIsNamedInTheSourcesEncoding(t *testing.T) {
+	t.Parallel()
+	first := testserver.Logical(t, testserver.EnginePostgres18)
+	name := first.Name + "_win1252"
+	first.Exec("create database " + name + " template template0 locale 'C' encoding 'WIN1252'")
+	address := strings.Replace(first.URL, "/"+first.Name, "/"+name, 1)
+	s := &site{t: t, dir: t.TempDir(), warehouse: testserver.Postgres(t)}
+	s.env = []string{"ROWMILL_WAREHOUSE=" + s.warehouse.URL, "SHOP_URL=" + address, "MASK_KEY=0123456789abcdef"}
+	s.write("conf.d/shop.toml", shopSource+`publication = "données"`)
+	s.write("conf.d/datasets.toml", followed("items", "items", "replace"))
+	source, err := pgconn.Connect(t.Context(), address+"&client_encoding=UTF8")
+	s.must(err)
+	defer source.Close(t.Context())
+	for _, sql := range []string{
+		itemsSchema + `; create publication données for table items`,
+		`insert into items values (4, 'streamed')`,
+		`insert into items values (5, 'in a backlog'); ` + padLog,
+	} {
+		s.must(source.Exec(t.Context(), sql).Close())
+		s.run("refresh items", 0)
+	}
+	s.want(`select id from shop.items order by id`, "1", "2", "3", "4", "5")
 }

@@ -30,6 +30,8 @@ type openLog struct {
 	control control
 	// origin is the Detail of its checkpoints.
 	origin string
+	// publicationNames is pgoutput's option of that name, in the log's encoding.
+	publicationNames string
 	// nextID is a recent transaction ID with its epoch, which the log leaves out.
 	nextID atomic.Uint64
 }
@@ -89,6 +91,9 @@ func (l *openLog) prepare(ctx context.Context, from drivers.Checkpoint) (drivers
 		if facts, err = c.serverFacts(ctx, l.slot, pub); err != nil {
 			return drivers.LogStart{}, err
 		}
+	}
+	if l.publicationNames, err = c.inLogEncoding(ctx, quote(pub.name)); err != nil {
+		return drivers.LogStart{}, err
 	}
 	l.origin = facts.origin()
 	l.nextID.Store(facts.NextID)

@@ -211,3 +211,12 @@ func (c *conn) logEncoding() string {
 	}
 	return "UTF8"
 }
+
+// inLogEncoding returns text as it must be sent on a connection that reads the log.
+func (c control) inLogEncoding(ctx context.Context, text string) (string, error) {
+	if c.charset == nil {
+		return text, nil
+	}
+	encoded, err := ask[[]byte](ctx, c, `select pg_catalog.to_json(pg_catalog.encode(pg_catalog.convert_to($1, $2), 'base64'))`, text, c.charset.name)
+	return string(encoded), err
+}

@@ -93,7 +93,7 @@ func (p *peek) query(ctx context.Context, l *openLog) (err error) {
 	}
 	p.rows, err = pgstream.Query(ctx, p.control.pg, `select data from pg_catalog.pg_logical_slot_peek_binary_changes(
 		$1, $2, null, 'proto_version', '1', 'binary', 'true', 'publication_names', $3)`,
-		[][]byte{[]byte(l.slot), []byte(positionText(p.end)), []byte(quote(l.publicationOf(l.slot).name))}, nil)
+		[][]byte{[]byte(l.slot), []byte(positionText(p.end)), []byte(l.publicationNames)}, nil)
 	if err != nil {
 		return err
 	}

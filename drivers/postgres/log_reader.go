@@ -111,7 +111,7 @@ func (r *logReader) Close() error {
 		// Only a stream can pass an acknowledgement on at once.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.ctx), 5*partingPatience)
 		defer cancel()
-		stream, _ = r.log.startStream(ctx, r.position, &r.acknowledged, "UTF8")
+		stream, _ = r.log.startStream(ctx, r.position, &r.acknowledged, r.control.logEncoding())
 	}
 	if stream != nil {
 		stream.close()

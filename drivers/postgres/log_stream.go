@@ -69,7 +69,7 @@ func (l *openLog) startStream(ctx context.Context, from drivers.LogPosition, ack
 	s.stopWatching = context.AfterFunc(ctx, s.hangUp)
 
 	err = s.send(&pgproto3.Query{String: fmt.Sprintf("START_REPLICATION SLOT %s LOGICAL %s (proto_version '1', binary 'true', publication_names %s)",
-		quote(l.slot), positionText(from), literal(quote(l.publicationOf(l.slot).name)))})
+		quote(l.slot), positionText(from), literal(l.publicationNames))})
 	giveUp := time.AfterFunc(senderTimeout, s.hangUp)
 	defer giveUp.Stop()
 	if err == nil {
