@@ -88,3 +88,11 @@ func TestAPublicationIsNamedInTheSourcesEncoding(t *testing.T) {
 	}
 	s.want(`select id from shop.items order by id`, "1", "2", "3", "4", "5")
 }
+
+func TestAChangeMadeWhileThePublicationHadAnotherNameIsMended(t *testing.T) {
+	s := newFollowSite(t, itemsSchema, followed("items", "items", "replace"))
+	s.run("refresh items", 0)
+	name := s.warehouse.Rows(`select name from rowmill.logs`)[0]
+	s.each(`alter publication `+name+` rename to aside`, `delete from items where id = 1`, `alter publication aside rename to `+name)
+	s.catchesUp("items: the replication slot was dropped")
+}

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/rowmill/rowmill/drivers"
 )
 
@@ -161,9 +163,22 @@ func (r *logReader) advance(chunk *drivers.LogChunk) error {
 	}
 	data, err := stream.receive('d')
 	if err != nil {
-		return err
+		return r.dropIfUnreadable(err)
 	}
 	return r.take(chunk, data)
+}
+
+// dropIfUnreadable drops the slot if the stream has failed at a change that was made while the publication had another name.
+// Before version 18, Postgres never reads past such a change. The next Open finds the log lost, and starts anew.
+func (r *logReader) dropIfUnreadable(failure error) error {
+	const undefinedObject = "42704"
+	if refusal, ok := errors.AsType[*pgconn.PgError](failure); !ok || refusal.Code != undefinedObject {
+		return failure
+	}
+	if err := r.control.dropSlot(r.ctx, r.log.slot); err != nil {
+		return errors.Join(failure, err)
+	}
+	return drivers.Retryable(errors.New("the log has a change from a time when the publication was missing, and cannot be read past it; the replication slot is made anew"))
 }
 
 // reach notes that every transaction up to a position has been sent.
