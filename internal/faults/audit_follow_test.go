@@ -68,4 +68,11 @@ func (c *cluster) stopFollowing() {
 	}
 	await(c.t, c.warehouse, `select 1 where not exists (select from rowmill.logs)`)
 	await(c.t, c.shops[0].Database, `select 1 where not exists (select from pg_replication_slots)`)
+	// A log's session keeps its temporary tables until it ends. After a crash of the warehouse, they stay until autovacuum drops them.
+	must(c.t, poll(func() error {
+		if left := c.warehouse.Rows(`select oid::regclass from pg_class where relpersistence = 't' and relkind = 'r'`); len(left) > 0 {
+			return fmt.Errorf("temporary tables are left: %q", left)
+		}
+		return nil
+	}))
 }
