@@ -24,12 +24,12 @@ func repeat(t *testing.T, pause time.Duration, step func(context.Context)) (stop
 }
 
 // watch keeps reading the warehouse with a query whose rows must each be "ok". It passes over the reads that fail
-// or return no row, since the warehouse may be down or lack a table. stop returns how many were judged.
+// or return no row, since the warehouse may be down or lack a table. stop reads once more, and returns how many were judged.
 func watch(t *testing.T, warehouse *testserver.Database, pause time.Duration, query string) (stop func() (reads int)) {
 	var reads int
 	var lastErr error
 	var isWrong bool
-	stopReading := repeat(t, pause, func(ctx context.Context) {
+	read := func(ctx context.Context) {
 		var rows []string
 		if rows, lastErr = warehouse.Query(ctx, query); lastErr != nil || len(rows) == 0 {
 			return
@@ -41,10 +41,12 @@ func watch(t *testing.T, warehouse *testserver.Database, pause time.Duration, qu
 				t.Errorf("at %s a reader saw %s in: %s", time.Now().Format(time.RFC3339Nano), row, query)
 			}
 		}
-	})
+	}
+	stopReading := repeat(t, pause, read)
 	return func() int {
 		t.Helper()
 		stopReading()
+		read(t.Context())
 		if reads == 0 {
 			t.Errorf("no read (last error: %v) returned a row from: %s", lastErr, query)
 		}
