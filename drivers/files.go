@@ -4,10 +4,25 @@ import (
 	"cmp"
 	"context"
 	"time"
+
+	"github.com/rowmill/rowmill/drivers/pgcopy"
 )
 
 // FileColumn is the column in which each row of a file has that file's name.
 const FileColumn = "_rowmill_file"
+
+// The Native types of a column of files whose values Postgres writes in another way than some file has.
+const (
+	// NativeDecimalComma is for numbers such as 1,5.
+	NativeDecimalComma = "number with a decimal comma"
+	// NativeOwnSpelling is for any other, such as TRUE or 25.03.2024.
+	NativeOwnSpelling = "value in a spelling of its own"
+)
+
+// HasOwnSpelling reports whether a column of files, if it were cast to text, might differ from what the files have.
+func (c Column) HasOwnSpelling() bool {
+	return c.Native == NativeDecimalComma || c.Native == NativeOwnSpelling || c.Type == pgcopy.Float4 || c.Type == pgcopy.Float8
+}
 
 // FileSession is a Session whose source has files. Its Read takes a Selection with Files, reads those
 // in the query's OnlyFiles in their order, and adds FileColumn to each row.

@@ -92,6 +92,9 @@ type Query struct {
 	// Identity is set if the reader keeps only one row for each primary key. It finds that key among the selection's columns.
 	// A source may refuse rows that would be mistaken for versions of each other.
 	Identity func(Shape) []Column
+	// Identifies, if set, reports whether a column is in the primary key, and has no type that the reader has chosen.
+	// A source that infers types from files must then keep values that are spelled differently apart.
+	Identifies ColumnTest
 }
 
 // ColumnTest reports whether something holds for one of a selection's columns.

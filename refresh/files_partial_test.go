@@ -81,9 +81,10 @@ func TestFilesWithNoBytesDoNotEmptyATable(t *testing.T) {
 }
 
 func TestAKeyThatBecomesTextDoublesNoRow(t *testing.T) {
-	m := newFileMill(t, upsert, idIsKey)
+	m := newFileMill(t, upsert, idIsKey, `columns.id.type = "date"`)
 	m.put("a.csv", "25.03.2024,first")
 	m.refresh()
+	m.define(fromFiles, upsert, idIsKey)
 	m.put("b.csv", "25.03.2024,second", "unknown,second")
 	m.fails(`"id"`, "not of type date", "--full")
 	m.force()

@@ -29,11 +29,15 @@ func Combine(known []drivers.Column, surveys ...*Survey) ([]drivers.Column, erro
 type Combiner struct {
 	// Skips, if set, tells which columns the reader skips. If one of those can be read in two ways, it is text.
 	Skips drivers.ColumnTest
+	// Identifies, if set, tells which columns identify a row. One of those is text if its type could take two spellings for one value.
+	Identifies drivers.ColumnTest
 
 	all                 *columnSet
 	tentative, doubtful []placedColumn
 	// noted tells which of those are there already, since a second of one sort would say nothing new.
 	noted map[columnSort]bool
+	// merging has the positions of the columns whose types could take two spellings for one value.
+	merging map[int]bool
 }
 
 type columnSort struct {
@@ -42,12 +46,9 @@ type columnSort struct {
 	tentative, doubtful, assumesPoint bool
 }
 
-// decimalComma is the Native type of a column whose numbers some file has written with a decimal comma.
-const decimalComma = "number with a decimal comma"
-
 // NewCombiner starts from the known columns, as Combine does.
 func NewCombiner(known []drivers.Column) *Combiner {
-	return &Combiner{all: newColumnSet(known), noted: map[columnSort]bool{}}
+	return &Combiner{all: newColumnSet(known), noted: map[columnSort]bool{}, merging: map[int]bool{}}
 }
 
 // Add takes in the columns of some surveys.
@@ -68,11 +69,19 @@ func (c *Combiner) Add(surveys ...*Survey) error {
 }
 
 func (c *Combiner) note(column placedColumn) {
+	combined := &c.all.columns[column.at]
+	// A date among timestamps gets a time of day.
+	addsTime := combined.Type == pgcopy.Date && column.Type == pgcopy.Timestamp || combined.Type == pgcopy.Timestamp && column.Type == pgcopy.Date
+	if column.MergesSpellings || addsTime {
+		c.merging[column.at] = true
+	}
 	if !column.Tentative {
 		c.all.widen(column.at, column.Type)
 	}
 	if column.HasDecimalComma {
-		c.all.columns[column.at].Native = decimalComma
+		combined.Native = drivers.NativeDecimalComma
+	} else if (column.Respelled || addsTime) && combined.Native == "" && combined.Type != pgcopy.Text {
+		combined.Native = drivers.NativeOwnSpelling
 	}
 	sort := columnSort{column.at, column.Type, column.Tentative, column.Doubt != nil, column.CommaDoubt != nil}
 	if c.noted[sort] {
@@ -96,9 +105,14 @@ func (c *Combiner) Columns() ([]drivers.Column, error) {
 		}
 		all.widen(column.at, column.Type)
 	}
+	for at := range c.merging {
+		if column := &all.columns[at]; column.Type != pgcopy.JSONB && c.Identifies.Holds(column.Name, all.columns) {
+			column.Type = pgcopy.Text
+		}
+	}
 	for _, column := range c.doubtful {
 		combined, doubt := &all.columns[column.at], column.Doubt
-		if doubt == nil && combined.Native == decimalComma {
+		if doubt == nil && combined.Native == drivers.NativeDecimalComma {
 			doubt = column.CommaDoubt
 		}
 		switch {

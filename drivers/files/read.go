@@ -27,7 +27,7 @@ func (s *Session) Read(ctx context.Context, query drivers.Query) (drivers.Rows, 
 	}
 	known := slices.DeleteFunc(slices.Clone(query.Known), func(c drivers.Column) bool { return c.Name == drivers.FileColumn })
 	combiner := fileformat.NewCombiner(known)
-	combiner.Skips = query.Skips
+	combiner.Skips, combiner.Identifies = query.Skips, query.Identifies
 	if err := combiner.Add(found.surveys...); err != nil {
 		return nil, err
 	}

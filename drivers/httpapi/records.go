@@ -25,6 +25,8 @@ type Records struct {
 	known []drivers.Column
 	// private says that the dataset skips or masks columns. A program may rename any field, so no part of a reply is then quoted.
 	private bool
+	// identifies is the Identifies of the query.
+	identifies drivers.ColumnTest
 	// parentColumns are those that each record gets from its parent.
 	parentColumns []drivers.Column
 	// key is nil unless the dataset has one.
@@ -46,7 +48,7 @@ type Records struct {
 }
 
 func (s *source) newRecords(query drivers.Query) *Records {
-	return &Records{Spool: document.NewSpool(), secrets: s.client.Secrets, known: query.Known, private: query.HasPrivateValues()}
+	return &Records{Spool: document.NewSpool(), secrets: s.client.Secrets, known: query.Known, private: query.HasPrivateValues(), identifies: query.Identifies}
 }
 
 // Discard frees the temporary files, except one that rows have taken over.

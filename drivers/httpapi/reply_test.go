@@ -80,7 +80,7 @@ func TestACSVReplysValuesStayExact(t *testing.T) {
 	query := get("", drivers.Paging{})
 	query.Known = []drivers.Column{{Name: "code", Type: pgcopy.Text}}
 	result := drivertest.MustRead(t, source, query)
-	const want = `[{code text  } {day date  } {at timestamp with time zone  } {local timestamp without time zone  } {ok boolean  } {note text  }]`
+	const want = `[{code text  } {day date  } {at timestamp with time zone ` + drivers.NativeOwnSpelling + ` } {local timestamp without time zone  } {ok boolean  } {note text  }]`
 	if got := fmt.Sprint(result.Columns); got != want || len(result.BadValues) != 1 {
 		t.Errorf("got %s, with the bad values %v", got, result.BadValues)
 	}

@@ -81,3 +81,9 @@ func TestRecordsComeInCSVOrInJSONButNotInBoth(t *testing.T) {
 	}
 	apitest.Expect(t, source, get("", drivers.Paging{Page: "p"}, "p=3"), "id bigint|ok boolean", "3|t")
 }
+
+func TestACSVReplysPrimaryKeyKeepsItsSpellings(t *testing.T) {
+	query := get("", drivers.Paging{})
+	query.Identifies = func(column string, _ []drivers.Column) bool { return column == "id" }
+	apitest.Expect(t, answering(t, "text/csv", "id,n\n1.10,1.10\n1.1,1.1\n"), query, "id text|n numeric", "1.10|1.10", "1.1|1.1")
+}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/drivers/document"
@@ -33,6 +34,11 @@ type tableRows struct {
 // tableRows takes the kept pages over.
 func (r *Records) tableRows(ctx context.Context) (drivers.Rows, error) {
 	pages := r.tables
+	pages.combiner.Identifies = func(column string, all []drivers.Column) bool {
+		// The key's column has its type from cursor_type.
+		isKey := r.key != nil && strings.EqualFold(column, r.key.Name)
+		return !isKey && r.identifies.Holds(column, all)
+	}
 	own, err := pages.combiner.Columns()
 	if err != nil {
 		return nil, err

@@ -24,6 +24,9 @@ func Describe(in Input) (drivers.Shape, error) {
 // newQuery is the dataset's query, before any cursor or window is applied.
 func newQuery(in Input, firstRun bool) drivers.Query {
 	query := drivers.Query{Selection: in.Dataset.Selection, Known: in.Columns, Vars: drivers.Vars{FirstRun: firstRun}}
+	if len(in.Dataset.PrimaryKey) > 0 {
+		query.Identifies = in.Dataset.IsUntypedKey
+	}
 	if in.EnforcesPrimaryKey {
 		query.Identity = in.Dataset.Identity
 	}

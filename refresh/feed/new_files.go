@@ -78,14 +78,14 @@ func (f NewFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	return onePart(result, part, in.Dataset.PrimaryKey, checkpoint), err
 }
 
-// checkKeySpelling fails if a column of the primary key has become text. The table would have 2024-03-25 where
-// the files have 25.03.2024, and so get a second row for one key. Integers are spelled alike in both.
+// checkKeySpelling fails if a column of the primary key has become text, and its earlier values had a spelling of their own, as they may
+// if the config gave it a type or had another key. The table would have 2024-03-25 where the files have 25.03.2024, and so get a second row for one key.
 func (in Input) checkKeySpelling(columns []drivers.Column, primaryKey []string) error {
 	// A key that only the transform makes is in no file.
 	key, _ := rows.Positions(in.Columns, primaryKey)
 	for _, at := range key {
-		if was := in.Columns[at]; in.Filled && !was.Type.IsInteger() && respells([]drivers.Column{was}, columns) {
-			return fmt.Errorf("a new file has a value in the primary key's column %q that is not of type %s, and as text the earlier keys might not match; "+
+		if was := in.Columns[at]; in.Filled && was.HasOwnSpelling() && respells([]drivers.Column{was}, columns) {
+			return fmt.Errorf("with the new files, the primary key's column %q is not of type %s, and as text the earlier keys might not match; "+
 				"correct the file, or load all files as they are with refresh --full", was.Name, was.Type)
 		}
 	}

@@ -35,3 +35,13 @@ func (d *Dataset) Identity(shape drivers.Shape) []drivers.Column {
 	}
 	return identity
 }
+
+// IsUntypedKey is the drivers.ColumnTest for the source's columns that are in the primary key, and that the config gives no type.
+func (d *Dataset) IsUntypedKey(column string, all []drivers.Column) bool {
+	names := d.Names(all)
+	renamed := []drivers.Column{{Name: names.Warehouse(column)}}
+	return names.Override(column).Type == "" && slices.ContainsFunc(d.PrimaryKey, func(name string) bool {
+		_, err := names.Find(renamed, name)
+		return err == nil
+	})
+}

@@ -170,6 +170,9 @@ func (t *tally) resolve(names []string, d dialect, habits infer.Habits) (columns
 		if t.nulls[i].has(bareEmpty|quotedEmpty) || t.nulls[i].has(bareMarker|quotedMarker) {
 			t.values[i].AddText()
 		}
+		if t.nulls[i].has(quotedEmpty) {
+			t.values[i].AddBlank()
+		}
 		reading := habits.Resolve(name, &t.values[i])
 		if reading.Type != "" || !d.hasHeader || d.top.Cells[i].Text != "" {
 			columns = append(columns, column{reading, i, t.nulls[i]})

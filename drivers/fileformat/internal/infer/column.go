@@ -24,7 +24,7 @@ const (
 )
 
 // evidence is a set of facts, each of which holds for at least one of a column's values.
-type evidence uint16
+type evidence uint32
 
 const (
 	sawValue evidence = 1 << iota
@@ -44,6 +44,11 @@ const (
 	// sawTwoDates is a text that is one date with the day first, and another with the month first.
 	sawTwoDates
 	sawShortYear
+	// sawOtherSpelling is a value that Postgres writes in another way, and sawDateAlone one that it would give a time in a column of timestamps.
+	sawOtherSpelling
+	sawDateAlone
+	// sawBlank is NULL in a column of any type but text.
+	sawBlank
 )
 
 // Example is a value, and the line that it is on.
@@ -99,7 +104,9 @@ func (c *Column) AddText() { c.families, c.seen = 0, c.seen|sawValue }
 
 // Add adds a value that is not empty. Spaces around it do not count, and spaces alone are no value.
 func (c *Column) Add(text []byte, line int64) {
+	written := len(text)
 	if text = trim(text); len(text) == 0 {
+		c.AddBlank()
 		return
 	}
 	c.seen |= sawValue
@@ -117,7 +124,13 @@ func (c *Column) Add(text []byte, line int64) {
 			c.families &^= times
 		}
 	}
+	if c.seen&sawOtherSpelling == 0 && (len(text) < written || !c.isPlain(text)) {
+		c.seen |= sawOtherSpelling
+	}
 }
+
+// AddBlank adds a text that is no value unless the column is text, such as spaces alone.
+func (c *Column) AddBlank() { c.seen |= sawBlank }
 
 // AddNumber is Add for a number that the file holds in binary, and that is therefore in no doubt.
 func (c *Column) AddNumber(text []byte, line int64) {

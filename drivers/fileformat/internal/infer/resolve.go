@@ -95,6 +95,11 @@ func (h Habits) Resolve(name string, c *Column) Reading {
 		// A column of nothing but "f" may stand for anything.
 		r.Type, r.Tentative = pgcopy.Bool, c.seen&sawBooleanWord == 0 && c.seen&(sawTrue|sawFalse) != sawTrue|sawFalse
 	}
+	if r.Type != pgcopy.Text {
+		hasOtherSpelling := c.seen&sawOtherSpelling != 0 || r.mark != 0 || r.Type == pgcopy.Timestamp && c.seen&sawDateAlone != 0
+		r.Respelled = hasOtherSpelling || c.seen&sawBlank != 0
+		r.MergesSpellings = hasOtherSpelling || r.Type == pgcopy.Numeric
+	}
 	return r
 }
 

@@ -82,7 +82,8 @@ func survey(ctx context.Context, s source) (*tabular.Table, error) {
 		return nil, fmt.Errorf(`%w; no row is an object, so check format.type ("jsonl" has one on each line, and "json" an array of them) and format.encoding`, firstFault)
 	}
 	for _, column := range r.fields.Columns() {
-		table.Columns = append(table.Columns, tabular.Column{Name: column.Name, Type: column.Type})
+		hasSpellings := column.Type == pgcopy.Numeric || column.Type == pgcopy.Timestamp || column.Type == pgcopy.Timestamptz
+		table.Columns = append(table.Columns, tabular.Column{Name: column.Name, Type: column.Type, Respelled: hasSpellings, MergesSpellings: hasSpellings})
 	}
 	table.Open = func(ctx context.Context) (tabular.Reader, error) {
 		r, err := s.open(ctx)

@@ -96,6 +96,10 @@ type Column struct {
 	Tentative bool
 	// Doubt, if set, says that the values can be read as Type in two ways. It is no obstacle to loading them as text.
 	Doubt error
+	// Respelled says that some values, once they are of Type, may not be cast back to the texts that the file has, as with TRUE or 25.03.2024.
+	Respelled bool
+	// MergesSpellings says that Type may take one of its texts and another, in this file or in any, for the same value, as with 1.10 and 1.1.
+	MergesSpellings bool
 	// HasDecimalComma says that its numbers are written with a decimal comma.
 	HasDecimalComma bool
 	// CommaDoubt, if set, says that a point was taken for the decimal mark, as in 12.000. It is the Doubt if another file has a decimal comma in this column.
