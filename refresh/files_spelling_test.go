@@ -1,6 +1,10 @@
 package refresh_test
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/rowmill/rowmill/refresh"
+)
 
 func TestKeysThatAreSpelledDifferentlyStayApart(t *testing.T) {
 	m := newFileMill(t, upsert, `primary_key = ["n", "day", "at", "ok"]`)
@@ -22,6 +26,29 @@ func TestAKeyOfDecimalsIsTextUnlessItIsGivenAType(t *testing.T) {
 			m.put("a.csv", "1.10,a", "1.1,b")
 			m.refresh()
 			m.has(`select id, v from s.d order by v`, want...)
+		})
+	}
+}
+
+func TestAColumnThatBecameTextIsIncompleteUntilItIsSpelledAsItsFiles(t *testing.T) {
+	for strategy, repair := range map[string]refresh.Kind{addNew: refresh.KindRepair, upsert: refresh.KindReconcile, history: refresh.KindRepair} {
+		t.Run(strategy, func(t *testing.T) {
+			m := newFileMill(t, strategy, idIsKey)
+			m.write("a.csv", "id,v,day,n,ok\n1,25.03.2024,2024-03-25,0.10,true\n")
+			m.refresh()
+			m.write("b.csv", "id,day,n,ok\n2,never,none,maybe\n")
+			m.refresh()
+			m.isComplete()
+			m.verifies()
+
+			m.put("c.csv", "3,never")
+			m.refresh()
+			m.refresh()
+			m.isIncomplete("column v became text", "rowmill verify d --repair")
+			m.do(repair)
+			m.isComplete()
+			m.verifies()
+			m.has(`select id from s.d where v = '25.03.2024'`, "1")
 		})
 	}
 }

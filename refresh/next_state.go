@@ -88,6 +88,7 @@ func (w written) nextReverted() ledger.KeptOut {
 func incompleteness(dataset string, state ledger.State) string {
 	name := spec.ShellWord(dataset)
 	command, unfilled := "rowmill verify "+name+" --repair", state.Lineage.Unfilled
+	respelled := state.Position.Respelled()
 	if state.Lineage.Unmatched {
 		command = "rowmill refresh --full " + name
 	}
@@ -95,6 +96,9 @@ func incompleteness(dataset string, state ledger.State) string {
 	case len(unfilled) > 0:
 		return fmt.Sprintf("the rows that were loaded earlier have no values in the new %s %s; to fill them, run: %s",
 			english.PluralWord(len(unfilled), "column", ""), english.WordSeries(unfilled, "and"), command)
+	case len(respelled) > 0:
+		return fmt.Sprintf("the %s %s became text, and the rows that were loaded earlier may have Postgres's spelling there; "+
+			"to spell them as their files do, run: rowmill verify %s --repair", english.PluralWord(len(respelled), "column", ""), english.WordSeries(respelled, "and"), name)
 	case state.Undecided > 0:
 		return fmt.Sprintf("the table lacks %s of the source, which may have been reverted or skipped on purpose; to load them, run: %s", strategy.CountRows(state.Undecided), command)
 	case state.Reverted != ledger.KeptOut{}:

@@ -25,6 +25,16 @@ type FilesPosition struct {
 	Latest int64 `json:"latest,omitempty"`
 	// Reloaded is the last batch that left no rows but those of the files that were there then.
 	Reloaded int64 `json:"reloaded,omitempty"`
+	// Respelled names the columns that became text, and whose earlier values may be spelled as Postgres does and not as their files do.
+	Respelled []string `json:"respelled,omitempty"`
+}
+
+// Respelled returns that of the FilesPosition, if there is one.
+func (p Position) Respelled() []string {
+	if p.Files == nil {
+		return nil
+	}
+	return p.Files.Respelled
 }
 
 // WithoutReload returns the position once a batch that read every file has been reverted, given the position before that batch.
@@ -32,7 +42,7 @@ func (p Position) WithoutReload(before Position) Position {
 	if p.Files == nil || before.Files == nil {
 		return p
 	}
-	p.Files = &FilesPosition{Reloaded: before.Files.Reloaded}
+	p.Files = &FilesPosition{Reloaded: before.Files.Reloaded, Respelled: before.Files.Respelled}
 	return p
 }
 

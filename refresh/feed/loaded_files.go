@@ -31,5 +31,11 @@ func (f LoadedFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	} else {
 		part.Range.Among = amongFiles(namesOf(files), func(name string) int64 { return in.firstBatchOf(found.entries[name]) })
 	}
-	return onePart(result, part, in.Dataset.PrimaryKey, Advance{Position: in.Position, Unsettled: namesOf(found.unsettled)}), err
+	advance := Advance{Position: in.Position, Unsettled: namesOf(found.unsettled)}
+	if in.Position.Files != nil {
+		position := *in.Position.Files
+		position.Respelled = nil
+		advance.Position.Files = &position
+	}
+	return onePart(result, part, in.Dataset.PrimaryKey, advance), err
 }

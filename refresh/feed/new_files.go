@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/refresh/manifest"
@@ -47,7 +48,11 @@ func (f NewFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	}
 	var position FilesPosition
 	if in.Position.Files != nil {
-		position.Reloaded = in.Position.Files.Reloaded
+		position.Reloaded, position.Respelled = in.Position.Files.Reloaded, in.Position.Files.Respelled
+	}
+	// Only a file that is still there can tell how its values were spelled.
+	if in.Filled && !f.Transient && len(found.unchanged) > 0 {
+		position.Respelled = slices.Concat(position.Respelled, in.respelled(result.Columns))
 	}
 	if f.Transient && len(files) > 0 {
 		position.Latest = in.Batch
@@ -76,6 +81,20 @@ func (f NewFiles) Read(ctx context.Context, in Input) (Reading, error) {
 		})
 	}
 	return onePart(result, part, in.Dataset.PrimaryKey, checkpoint), err
+}
+
+// respelled names the loaded columns that become text now, and whose earlier values Postgres may spell in another way than their files.
+func (in Input) respelled(columns []drivers.Column) (respelled []string) {
+	names := in.Dataset.Names(columns)
+	for _, was := range in.Columns {
+		if !was.HasOwnSpelling() || !respells([]drivers.Column{was}, columns) {
+			continue
+		}
+		if override := names.Override(was.Name); !override.Skip && (override.Type == "" || strings.EqualFold(override.Type, "text")) {
+			respelled = append(respelled, names.Warehouse(was.Name))
+		}
+	}
+	return respelled
 }
 
 // checkKeySpelling fails if a column of the primary key has become text, and its earlier values had a spelling of their own, as they may
