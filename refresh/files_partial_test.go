@@ -130,3 +130,27 @@ func TestADecimalCommaIsRememberedForLaterFiles(t *testing.T) {
 	m.refresh()
 	m.has(`select v from s.d order by id`, "1234.50", "12.5", "7", "12000")
 }
+
+func TestARejectEndsWhenItsFileHasGrownAndTheRowHasLoaded(t *testing.T) {
+	const standing = `select coalesce(state #>> '{rejects,count}', '0') from rowmill.dataset_state`
+	for _, key := range []string{"", idIsKey} {
+		t.Run(key, func(t *testing.T) {
+			m := newFileMill(t, addNew, key, `on_bad_value = "reject"`)
+			m.write("a.csv", "id,v\n1,a\n2,a\n3,a\n4")
+			m.put("b.csv", "5,b", "6,b", "7,b", "8,too,many")
+			m.refresh()
+			m.has(standing, "2")
+			m.put("a.csv", "1,a", "2,a", "3,a", "44,a")
+			m.put("b.csv", "5,b", "6,b", "7,b", "8,too,many", "9,b")
+			m.refresh()
+			m.has(standing, "1")
+
+			t.Log("the row of a file that was overwritten is still missing")
+			m.put("b.csv", "10,b")
+			m.refresh()
+			m.put("b.csv", "10,b", "11,b")
+			m.refresh()
+			m.has(standing, "1")
+		})
+	}
+}

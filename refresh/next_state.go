@@ -13,9 +13,9 @@ import (
 )
 
 // nextState is the dataset's state once the batch has committed, but for what it says of the table's columns and of things to send.
-func nextState(ctx context.Context, w written, position feed.Position) (ledger.State, error) {
+func nextState(ctx context.Context, w written, advance feed.Advance) (ledger.State, error) {
 	state, t, tally := w.State, w.table(), w.converter.Screen.Tally
-	state.Position, state.PrimaryKey = position, w.PrimaryKey
+	state.Position, state.PrimaryKey = advance.Position, w.PrimaryKey
 	switch rules := w.plan.Layout; {
 	case w.shapeless():
 		state.Columns = nil
@@ -30,7 +30,7 @@ func nextState(ctx context.Context, w written, position feed.Position) (ledger.S
 	case w.plan.SeesAll || w.SeesAll:
 		state.Rejects = tally.Standing
 	default:
-		state.Rejects = state.Rejects.Then(tally.ReadAgain, tally.Standing)
+		state.Rejects = state.Rejects.WithoutFiles(advance.Files).Then(tally.ReadAgain, tally.Standing)
 	}
 	state.Skipped, state.Undecided = w.nextSkipped()
 	if w.layout == nil {

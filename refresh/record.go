@@ -194,7 +194,7 @@ func recordBatch(ctx context.Context, c *call, r round, statements *pgx.Batch, w
 	if err := w.converter.Screen.Tally.Save(ctx, c.conn, d.Name, w.batch.ID); err != nil {
 		return Outcome{}, err
 	}
-	state, err := nextState(ctx, w, advance.Position)
+	state, err := nextState(ctx, w, advance)
 	if err != nil {
 		return Outcome{}, err
 	}

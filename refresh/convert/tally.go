@@ -2,6 +2,7 @@ package convert
 
 import (
 	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -73,7 +74,12 @@ func (s Screen) reject(columns []drivers.Column, row pgcopy.Row, bad []badValue,
 		columns = columns[:last]
 	}
 	primaryKey, _ := rows.Positions(columns, s.PrimaryKey)
-	t.Standing.Add(HashPrimaryKey(columns, row, primaryKey))
+	hash := HashPrimaryKey(columns, row, primaryKey)
+	if at := slices.IndexFunc(columns, func(c drivers.Column) bool { return c.Name == drivers.FileColumn && c.Type == pgcopy.Text }); at >= 0 {
+		t.Standing.AddFromFile(hash, string(row.Field(at)))
+	} else {
+		t.Standing.Add(hash)
+	}
 	record := make(map[string]*string, len(columns))
 	for i, column := range columns {
 		record[column.Name] = nil

@@ -197,6 +197,8 @@ type Advance struct {
 	Awaited, Overdue []drivers.Transaction
 	// Unsettled names the files that were left for a later refresh, since they may still be being written.
 	Unsettled []string
+	// Files has the names of the files that were read. It is true for one that still has all the rows that were last read under its name.
+	Files map[string]bool
 }
 
 // Save implements Checkpoint.

@@ -158,10 +158,11 @@ type filesRead struct {
 func newFilesRead(in Input, found listing, read []drivers.File, grown manifest.Entries, position FilesPosition) filesRead {
 	c := filesRead{
 		manifest: in.manifest(), change: manifest.Change{Clears: in.Position.Files == nil, Put: found.touched},
-		advance: Advance{Position: Position{Position: in.Position.Position, Files: &position}, Unsettled: namesOf(found.unsettled)},
+		advance: Advance{Position: Position{Position: in.Position.Position, Files: &position}, Unsettled: namesOf(found.unsettled), Files: map[string]bool{}},
 	}
 	for _, file := range read {
 		entry := manifest.Entry{File: file, Since: in.Batch, LoadedBy: in.Batch}
+		_, c.advance.Files[file.Name] = grown[file.Name]
 		if earlier, ok := grown[file.Name]; ok {
 			entry.Since, entry.Longer = earlier.Since, earlier.Longer
 		} else if earlier, ok := found.entries[file.Name]; ok {

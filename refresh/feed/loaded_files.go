@@ -31,7 +31,10 @@ func (f LoadedFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	} else {
 		part.Range.Among = amongFiles(namesOf(files), func(name string) int64 { return in.firstBatchOf(found.entries[name]) })
 	}
-	advance := Advance{Position: in.Position, Unsettled: namesOf(found.unsettled)}
+	advance := Advance{Position: in.Position, Unsettled: namesOf(found.unsettled), Files: map[string]bool{}}
+	for _, file := range files {
+		advance.Files[file.Name] = true
+	}
 	if in.Position.Files != nil {
 		position := *in.Position.Files
 		position.Respelled = nil

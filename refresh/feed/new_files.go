@@ -70,6 +70,9 @@ func (f NewFiles) Read(ctx context.Context, in Input) (Reading, error) {
 		former, err = renamed(ctx, in, found, files)
 		maps.Copy(replaced, former)
 		checkpoint.change.Gone = slices.Sorted(maps.Keys(former))
+		for name := range former {
+			checkpoint.advance.Files[name] = true
+		}
 	}
 	if len(replaced) > 0 {
 		part.Meaning, checkpoint.advance.Rereads = AllRows, true

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -51,6 +52,8 @@ type StandingRejects struct {
 	Count int64 `json:"count"`
 	// Rows has a hash of the primary key of each, as far as they have one, up to mostKnownRejects.
 	Rows []uint64 `json:"rows,omitempty"`
+	// Files has those of the rejects that came from each file, for up to mostKnownRejects files.
+	Files map[string]StandingRejects `json:"files,omitempty"`
 }
 
 const mostKnownRejects = 1000
@@ -66,6 +69,45 @@ func (s *StandingRejects) Add(hash uint64) {
 	}
 }
 
+// AddFromFile is Add for a row of a file.
+func (s *StandingRejects) AddFromFile(hash uint64, file string) {
+	s.Add(hash)
+	if !slices.Contains(s.Rows, hash) {
+		// It was only counted.
+		hash = 0
+	}
+	own := s.Files[file]
+	own.Add(hash)
+	s.setFile(file, own)
+}
+
+func (s *StandingRejects) setFile(file string, own StandingRejects) {
+	if s.Files == nil {
+		s.Files = map[string]StandingRejects{}
+	}
+	if _, isKnown := s.Files[file]; isKnown || len(s.Files) < mostKnownRejects {
+		s.Files[file] = own
+	}
+}
+
+// WithoutFiles returns the rejects once a batch has read some files. Those of a file that was read again end.
+// Those of a file that was overwritten stand, but are no longer that file's. The map is a feed.Advance's Files.
+func (s StandingRejects) WithoutFiles(isReadAgain map[string]bool) StandingRejects {
+	s.Rows, s.Files = slices.Clone(s.Rows), maps.Clone(s.Files)
+	for file, own := range s.Files {
+		again, isRead := isReadAgain[file]
+		if isRead {
+			delete(s.Files, file)
+		}
+		if again {
+			keyed := len(s.Rows)
+			s.Rows = slices.DeleteFunc(s.Rows, func(hash uint64) bool { return slices.Contains(own.Rows, hash) })
+			s.Count -= int64(keyed-len(s.Rows)) + own.Count - int64(len(own.Rows))
+		}
+	}
+	return s
+}
+
 // Then returns the rejects that stand once a batch has read some of their rows again, and has made its own.
 func (s StandingRejects) Then(readAgain map[uint64]bool, made StandingRejects) StandingRejects {
 	next := StandingRejects{Count: s.Count - int64(len(s.Rows)) + made.Count - int64(len(made.Rows))}
@@ -76,6 +118,14 @@ func (s StandingRejects) Then(readAgain map[uint64]bool, made StandingRejects) S
 	}
 	for _, hash := range made.Rows {
 		next.Add(hash)
+	}
+	stands := func(hash uint64) bool { return slices.Contains(next.Rows, hash) }
+	for _, files := range []map[string]StandingRejects{s.Files, made.Files} {
+		for file, own := range files {
+			if own.Count > int64(len(own.Rows)) || slices.ContainsFunc(own.Rows, stands) {
+				next.setFile(file, own)
+			}
+		}
 	}
 	return next
 }
