@@ -52,3 +52,12 @@ func TestAColumnThatBecameTextIsIncompleteUntilItIsSpelledAsItsFiles(t *testing.
 		})
 	}
 }
+
+func TestAFilesOwnFileColumnIsKept(t *testing.T) {
+	m := newFileMill(t)
+	m.define(`files = "*"`, addNew)
+	m.write("a.csv", "id,_rowmill_file\n1,first.csv\n")
+	m.write("b.jsonl", `{"id": 2, "_ROWMILL_FILE": "second.csv"}`)
+	m.refresh()
+	m.has(`select _rowmill_file, _rowmill_file_2 from s.d order by id`, "a.csv|first.csv", "b.jsonl|second.csv")
+}

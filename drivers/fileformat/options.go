@@ -43,6 +43,8 @@ type Options struct {
 	// TextColumns is no key of "format". It names, in any letter case, the columns that the dataset wants as text.
 	// Their values are kept as they are written, and so are in no doubt.
 	TextColumns []string `toml:"-" json:"-"`
+	// NameColumn is no key either. It is the one that will be given to Read. A file's own column of that name gets a number, as a second column of any name does.
+	NameColumn string `toml:"-" json:"-"`
 	// Private is no key either. It says that the dataset skips or masks columns, so that no error may quote a value,
 	// and no value of a bad row is delivered, since it may have slipped into another column.
 	Private bool `toml:"-" json:"-"`

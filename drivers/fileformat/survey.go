@@ -135,6 +135,7 @@ func surveyPart(ctx context.Context, m member, options Options) (Part, error) {
 	if err != nil {
 		return Part{}, err
 	}
+	table = withoutName(table, options.NameColumn)
 	if formats[t].infersTypes() {
 		keepAsText(table.Columns, options.TextColumns)
 	}
@@ -161,6 +162,30 @@ func surveyAboveTotals(ctx context.Context, input tabular.Input, t Type, options
 	default:
 		return table, nil
 	}
+}
+
+// withoutName returns a table in which no column has a name, in any letter case. One that had it ends with _2, or the next free number.
+func withoutName(table *tabular.Table, name string) *tabular.Table {
+	// The format's reader goes on using the names that it found.
+	renamed := *table
+	renamed.Columns = slices.Clone(table.Columns)
+	isTaken := func(name string) bool {
+		return slices.ContainsFunc(renamed.Columns, func(c tabular.Column) bool { return strings.EqualFold(c.Name, name) })
+	}
+	for i, column := range renamed.Columns {
+		if name == "" || !strings.EqualFold(column.Name, name) {
+			continue
+		}
+		free := name
+		for n := 2; isTaken(free); n++ {
+			free = name + "_" + strconv.Itoa(n)
+		}
+		renamed.Columns[i].Name = free
+		if table.OpenColumn == column.Name {
+			renamed.OpenColumn = free
+		}
+	}
+	return &renamed
 }
 
 func keepAsText(columns []tabular.Column, names []string) {

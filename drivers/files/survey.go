@@ -33,7 +33,7 @@ type surveyed struct {
 // survey fetches the files of a query, and finds their dialects and columns.
 func (s *Session) survey(ctx context.Context, query drivers.Query) (_ *surveyed, err error) {
 	found := &surveyed{files: query.OnlyFiles, options: formatOf(query.Selection)}
-	found.options.Private = query.HasPrivateValues()
+	found.options.Private, found.options.NameColumn = query.HasPrivateValues(), drivers.FileColumn
 	if found.files == nil {
 		if found.files, err = s.ListFiles(ctx, query.Selection, nil); err != nil {
 			return nil, err
