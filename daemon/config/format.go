@@ -20,6 +20,7 @@ type formatKeys struct {
 	Quote      *string    `toml:"quote" doc:"The character around a field. An empty string is none."`
 	Escape     string     `toml:"escape" doc:"The character before a quote inside a quoted field."`
 	Header     headerLine `toml:"header" doc:"The number of the line that names the columns, or false if none does."`
+	Units      *bool      `toml:"units" doc:"Whether a first row that looks like units, such as kg and EUR, is left out. If this is not set, such a row fails the refresh."`
 	Totals     *bool      `toml:"totals" doc:"Whether a last row that looks like totals is left out. If this is not set, such a row fails the refresh."`
 	Encoding   string     `toml:"encoding" doc:"The encoding of a text that has no byte-order mark, such as windows-1252."`
 	Decimal    string     `toml:"decimal" doc:"The decimal mark: a point or a comma."`
@@ -65,7 +66,7 @@ func (def *definition) readFormat(d *spec.Dataset) drivers.FileFormat {
 	}
 	f := def.keys.Format
 	return fileformat.Options{
-		Type: fileformat.Type(f.Type), Delimiter: f.Delimiter, Quote: f.Quote, Escape: f.Escape, Header: fileformat.Header(f.Header), Totals: f.Totals,
+		Type: fileformat.Type(f.Type), Delimiter: f.Delimiter, Quote: f.Quote, Escape: f.Escape, Header: fileformat.Header(f.Header), Units: f.Units, Totals: f.Totals,
 		Encoding: f.Encoding, Decimal: f.Decimal, DateFormat: f.DateFormat, Null: f.Null, Sheet: f.Sheet,
 		MaxInflation: f.MaxInflation, TextColumns: def.textColumns(d),
 	}

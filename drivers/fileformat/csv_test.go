@@ -72,7 +72,7 @@ func TestATypeIsChosenOnlyIfItHoldsEveryValue(t *testing.T) {
 		t.Run(values, func(t *testing.T) {
 			t.Parallel()
 			content := "k,v\nx," + strings.ReplaceAll(values, "|", "\nx,")
-			wantTable(t, "k text|v "+strings.ReplaceAll(want, "|", "\n\"x\"|"), options{}, file("a.csv", content))
+			wantTable(t, "k text|v "+strings.ReplaceAll(want, "|", "\n\"x\"|"), options{Units: new(false)}, file("a.csv", content))
 		})
 	}
 }

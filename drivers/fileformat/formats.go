@@ -26,7 +26,7 @@ type format struct {
 // infersTypes reports whether the format's numbers and dates are read from text.
 func (f format) infersTypes() bool { return slices.Contains(f.keys, "decimal") }
 
-var delimitedKeys = []string{"delimiter", "quote", "escape", "header", "totals", "encoding", "decimal", "date_format", "null"}
+var delimitedKeys = []string{"delimiter", "quote", "escape", "header", "units", "totals", "encoding", "decimal", "date_format", "null"}
 
 var formats = map[Type]format{
 	CSV:       {csvfile.Survey, []string{".csv", ".txt"}, delimitedKeys, ','},
@@ -34,7 +34,7 @@ var formats = map[Type]format{
 	JSONLines: {jsonfile.SurveyLines, []string{".jsonl", ".ndjson"}, []string{"encoding"}, 0},
 	JSON:      {jsonfile.Survey, []string{".json"}, []string{"encoding"}, 0},
 	Parquet:   {surveyParquet, []string{".parquet"}, nil, 0},
-	XLSX:      {xlsxfile.Survey, []string{".xlsx", ".xlsm"}, []string{"header", "totals", "decimal", "date_format", "null", "sheet"}, 0},
+	XLSX:      {xlsxfile.Survey, []string{".xlsx", ".xlsm"}, []string{"header", "units", "totals", "decimal", "date_format", "null", "sheet"}, 0},
 }
 
 func typeNames() string {

@@ -25,6 +25,8 @@ type Options struct {
 	Escape string `toml:"escape" json:"escape,omitempty"`
 	// Header is the number of the line or sheet row that names the columns, or NoHeader.
 	Header Header `toml:"header" json:"header,omitempty"`
+	// Units says whether a first row that looks like units is left out. If it is nil, such a row is an error.
+	Units *bool `toml:"units" json:"units,omitempty"`
 	// Totals says whether a last row that looks like totals is left out. If it is nil, such a row is an error.
 	Totals *bool `toml:"totals" json:"totals,omitempty"`
 	// Encoding names that of a text without a byte-order mark, such as "windows-1252". The default is UTF-8.
@@ -147,7 +149,7 @@ func (o Options) checkKeysOf(t Type) error {
 func (o Options) keys() (set []string) {
 	for key, isSet := range map[string]bool{
 		"delimiter": o.Delimiter != "", "quote": o.Quote != nil, "escape": o.Escape != "", "header": o.Header != 0, "encoding": o.Encoding != "",
-		"decimal": o.Decimal != "", "date_format": o.DateFormat != "", "null": o.Null != nil, "sheet": o.Sheet != "", "totals": o.Totals != nil,
+		"decimal": o.Decimal != "", "date_format": o.DateFormat != "", "null": o.Null != nil, "sheet": o.Sheet != "", "totals": o.Totals != nil, "units": o.Units != nil,
 	} {
 		if isSet {
 			set = append(set, key)

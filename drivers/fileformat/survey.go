@@ -131,7 +131,7 @@ func surveyPart(ctx context.Context, m member, options Options) (Part, error) {
 	if t == "" {
 		return Part{}, fmt.Errorf("its extension does not tell its format; set format.type to one of %s", typeNames())
 	}
-	table, err := surveyAboveTotals(ctx, m.input, t, options)
+	table, err := surveyRows(ctx, m.input, t, options)
 	if err != nil {
 		return Part{}, err
 	}
@@ -147,21 +147,38 @@ func surveyPart(ctx context.Context, m member, options Options) (Part, error) {
 	return Part{Name: m.name, Dialect: dialect, Rows: table.Rows, BadRows: table.BadRows, table: table}, nil
 }
 
-// surveyAboveTotals settles a last row that looks like totals. To leave it out takes another pass, since it has had its say in the types.
-func surveyAboveTotals(ctx context.Context, input tabular.Input, t Type, options Options) (*tabular.Table, error) {
+// surveyRows settles a last row that looks like totals, and then a first row that looks like units.
+// To leave one out takes another pass, since it has had its say in the types.
+func surveyRows(ctx context.Context, input tabular.Input, t Type, options Options) (*tabular.Table, error) {
 	settings := options.settings(t)
 	table, err := formats[t].survey(ctx, input, settings)
 	switch {
 	case err != nil || table.TotalsLine == 0:
-		return table, err
 	case options.Totals == nil:
 		return nil, fmt.Errorf("line %d looks like a row of totals; set format.totals = true to leave it out, or false to load it", table.TotalsLine)
 	case *options.Totals:
 		settings.EndLine = table.TotalsLine
+		table, err = formats[t].survey(ctx, input, settings)
+	}
+	if err != nil || table.UnitsLine == 0 {
+		return table, err
+	}
+	hasUnit := func(c tabular.Column) bool { return c.HasUnit }
+	inDoubt := slices.IndexFunc(table.Columns, func(c tabular.Column) bool { return c.HasUnit && !isNamed(c, options.TextColumns) })
+	switch {
+	case options.Units == nil && inDoubt >= 0:
+		return nil, fmt.Errorf("line %d looks like a row of units, since it alone makes the column %q text; set format.units = true to leave it out, or false to load it",
+			table.UnitsLine, table.Columns[inDoubt].Name)
+	case options.Units != nil && *options.Units && (table.Rows == 1 || slices.ContainsFunc(table.Columns, hasUnit)):
+		settings.SkipLine = table.UnitsLine
 		return formats[t].survey(ctx, input, settings)
 	default:
 		return table, nil
 	}
+}
+
+func isNamed(column tabular.Column, names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, column.Name) })
 }
 
 // withoutName returns a table in which no column has a name, in any letter case. One that had it ends with _2, or the next free number.
@@ -190,7 +207,7 @@ func withoutName(table *tabular.Table, name string) *tabular.Table {
 
 func keepAsText(columns []tabular.Column, names []string) {
 	for i, column := range columns {
-		if slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, column.Name) }) {
+		if isNamed(column, names) {
 			columns[i] = tabular.Column{Name: column.Name, Type: pgcopy.Text}
 		}
 	}

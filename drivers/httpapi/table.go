@@ -20,6 +20,10 @@ func (p *page) takeTable(ctx context.Context, how reading, records *Records) err
 	}
 	p.isTable = true
 	how.format.Encoding, how.format.Private = "", records.private
+	if how.selector != nil && how.format.Units == nil {
+		// A program sees only strings, so no row can change a column's type.
+		how.format.Units = new(false)
+	}
 	survey, err := surveyPage(ctx, p.number, p.reply.Body, how.format)
 	if err != nil {
 		return err

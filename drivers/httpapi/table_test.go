@@ -87,3 +87,9 @@ func TestACSVReplysPrimaryKeyKeepsItsSpellings(t *testing.T) {
 	query.Identifies = func(column string, _ []drivers.Column) bool { return column == "id" }
 	apitest.Expect(t, answering(t, "text/csv", "id,n\n1.10,1.10\n1.1,1.1\n"), query, "id text|n numeric", "1.10|1.10", "1.1|1.1")
 }
+
+func TestARowOfUnitsIsInDoubtOnlyWithoutAProgram(t *testing.T) {
+	source := answering(t, "text/csv", "mass,price\nkg,EUR\n2,6\n")
+	apitest.ExpectError(t, source, get("", drivers.Paging{}), "format.units")
+	apitest.Expect(t, source, get(".[] | {mass}", drivers.Paging{}), "mass text", "kg", "2")
+}

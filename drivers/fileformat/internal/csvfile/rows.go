@@ -21,12 +21,14 @@ type rows struct {
 	header []byte
 	// endLine, if set, is the line above which the rows end.
 	endLine int64
+	// skipLine, if set, is a line that is no row.
+	skipLine int64
 }
 
 // startRows moves a new scanner to the header, or to just before the first row.
 func startRows(s *scanner, d dialect, settings tabular.Settings) (*rows, error) {
 	s.syntax = d.syntax
-	r := &rows{scanner: s, width: d.width(), padding: d.padding, nulls: settings.Null, endLine: settings.EndLine}
+	r := &rows{scanner: s, width: d.width(), padding: d.padding, nulls: settings.Null, endLine: settings.EndLine, skipLine: settings.SkipLine}
 	err := s.skipLines(d.top.Line)
 	if err == nil && d.hasHeader && d.width() > 0 {
 		err = r.readHeader()
@@ -71,10 +73,18 @@ func (r *rows) nextRow() error {
 			return err
 		case r.line == r.endLine:
 			return io.EOF
-		case !r.isBlank() && string(r.text) != string(r.header):
+		case r.line != r.skipLine && !r.isBlank() && string(r.text) != string(r.header):
 			return nil
 		}
 	}
+}
+
+// value returns the text of a field, or nothing if it stands for NULL.
+func (r *rows) value(i int) []byte {
+	if text := r.written(r.fields[i]); !r.isNullText(text) {
+		return text
+	}
+	return nil
 }
 
 // areTotals reports whether the row looks like totals.

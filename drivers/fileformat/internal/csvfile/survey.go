@@ -36,13 +36,13 @@ func Survey(ctx context.Context, input tabular.Input, settings tabular.Settings)
 		return nil, err
 	}
 	t := newTally(d.width(), settings)
-	if err := t.addAll(r); err != nil {
+	if err := t.addAll(r, d.hasHeader); err != nil {
 		return nil, err
 	}
 
 	habits := infer.HabitsOf(t.values, d.delimiter, settings)
 	columns := t.resolve(names, d, habits)
-	table := &tabular.Table{Rows: t.rows, BadRows: t.badRows, Dialect: habits.Dialect(d.headerLine()), TotalsLine: t.totalsLine}
+	table := &tabular.Table{Rows: t.rows, BadRows: t.badRows, Dialect: habits.Dialect(d.headerLine()), UnitsLine: t.first.Line, TotalsLine: t.totalsLine}
 	for _, c := range columns {
 		table.Columns = append(table.Columns, c.Column)
 		if c.field == t.openField {
@@ -97,6 +97,7 @@ type tally struct {
 	values        []infer.Column
 	nulls         []nullsSeen
 	rows, badRows int64
+	first         infer.FirstRow
 	// totalsLine is the line of the last row if that looks like totals, and openField is that row's.
 	totalsLine int64
 	openField  int
@@ -130,9 +131,10 @@ func newTally(width int, settings tabular.Settings) *tally {
 	return &tally{values: infer.NewColumns(width, settings), nulls: make([]nullsSeen, width), openField: -1}
 }
 
-func (t *tally) addAll(r *rows) error {
+func (t *tally) addAll(r *rows, hasHeader bool) error {
 	for {
 		if err := r.nextRow(); errors.Is(err, io.EOF) {
+			t.first.AddTo(t.values)
 			return nil
 		} else if err != nil {
 			return err
@@ -146,10 +148,14 @@ func (t *tally) addAll(r *rows) error {
 			t.badRows++
 			continue
 		}
+		if t.rows == 1 && hasHeader {
+			t.first.Hold(r.line, r.width, r.value)
+		}
+		isHeld := r.line == t.first.Line
 		for i, f := range r.fields[:r.width] {
 			if text := r.written(f); r.isNullText(text) {
 				t.nulls[i] |= nullOf(f)
-			} else if values := &t.values[i]; !values.IsText() {
+			} else if values := &t.values[i]; !values.IsText() && !isHeld {
 				values.Add(text, r.line)
 			}
 		}

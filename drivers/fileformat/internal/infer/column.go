@@ -49,6 +49,8 @@ const (
 	sawDateAlone
 	// sawBlank is NULL in a column of any type but text.
 	sawBlank
+	// sawUnit is a text in the first row that could be a unit, and without which the column would have another type.
+	sawUnit
 )
 
 // Example is a value, and the line that it is on.

@@ -54,6 +54,8 @@ type Settings struct {
 	DateFormat string
 	Null       []string
 	Sheet      string
+	// SkipLine, if set, is the number of a line below the header that is no row.
+	SkipLine int64
 	// EndLine, if set, is the number of the line above which the rows end.
 	EndLine int64
 	// Private says that no value may be quoted in an error.
@@ -70,6 +72,8 @@ type Table struct {
 	// Rows counts all rows, and BadRows those of them that have a Fault.
 	Rows, BadRows int64
 	Dialect       Dialect
+	// UnitsLine is the number of the first row's line, if that row is below a header and has no number, date or the like.
+	UnitsLine int64
 	// TotalsLine is the number of the last row's line, if that row looks like totals.
 	TotalsLine int64
 	// OpenColumn names the column in which the input ends, if neither a line ending nor a quote closes its last value.
@@ -96,6 +100,8 @@ type Column struct {
 	Tentative bool
 	// Doubt, if set, says that the values can be read as Type in two ways. It is no obstacle to loading them as text.
 	Doubt error
+	// HasUnit says that the column is text only for what it has on the table's UnitsLine.
+	HasUnit bool
 	// Respelled says that some values, once they are of Type, may not be cast back to the texts that the file has, as with TRUE or 25.03.2024.
 	Respelled bool
 	// MergesSpellings says that Type may take one of its texts and another, in this file or in any, for the same value, as with 1.10 and 1.1.

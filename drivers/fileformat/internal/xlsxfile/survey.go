@@ -170,7 +170,7 @@ func (s source) survey(ctx context.Context, book *workbook) (_ *tabular.Table, e
 	return table, nil
 }
 
-// readValues is the first pass. It sets the table's Rows and TotalsLine.
+// readValues is the first pass. It sets the table's Rows, UnitsLine and TotalsLine.
 func (s source) readValues(ctx context.Context, book *workbook, table *tabular.Table) ([]infer.Column, error) {
 	r, err := book.openSheet(ctx, s.sheet, s.settings)
 	if err != nil {
@@ -178,8 +178,11 @@ func (s source) readValues(ctx context.Context, book *workbook, table *tabular.T
 	}
 	defer r.Close()
 	values := infer.NewColumns(s.header.Extent(), s.settings)
+	var first infer.FirstRow
 	for ; ; table.Rows++ {
 		if err := s.nextRow(r); errors.Is(err, io.EOF) {
+			first.AddTo(values)
+			table.UnitsLine = first.Line
 			return values, nil
 		} else if err != nil {
 			return nil, err
@@ -190,6 +193,12 @@ func (s source) readValues(ctx context.Context, book *workbook, table *tabular.T
 		}
 		if len(r.cells) > len(values) {
 			values = append(values, infer.NewColumns(len(r.cells)-len(values), s.settings)...)
+		}
+		if table.Rows == 0 && s.header.Line > 0 {
+			first.Hold(r.number, len(r.cells), r.value)
+		}
+		if r.number == first.Line {
+			continue
 		}
 		for i, c := range r.cells {
 			switch text, problem := r.cell(i); {
@@ -211,10 +220,18 @@ func (s source) nextRow(r *sheetRows) error {
 			return err
 		case s.settings.EndLine > 0 && r.number == s.settings.EndLine:
 			return io.EOF
-		case r.number > s.header.Line:
+		case r.number > s.header.Line && r.number != s.settings.SkipLine:
 			return nil
 		}
 	}
+}
+
+// value returns the text of a cell, or nothing if it is NULL or bad.
+func (r *sheetRows) value(i int) []byte {
+	if text, problem := r.cell(i); problem == "" {
+		return text
+	}
+	return nil
 }
 
 // areTotals reports whether the row looks like totals.
