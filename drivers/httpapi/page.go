@@ -123,7 +123,9 @@ func (p *page) takeJSON(ctx context.Context, selector *program, records *Records
 // judge fails a page by what it gave: records that are not the dataset's, or no records and an error on the way to them.
 func (p *page) judge(selector *program, records *Records) error {
 	switch {
-	case p.records > 0 && !p.familiar && len(records.known) > 0:
+	case p.records > 0 && len(records.known) == 0:
+		return records.first.checkRecords(p, records)
+	case p.records > 0 && !p.familiar:
 		return records.Unexpected(p.reply, errors.New(`no record on this page is like the dataset's earlier ones; `+
 			`if the fields have changed, name some of the new ones in records, as in ".data[] | {id, name} + ."`))
 	case p.records > 0:

@@ -40,6 +40,8 @@ type Records struct {
 	tables *tablePages
 	// hasTable and hasJSON say in which formats records have come.
 	hasTable, hasJSON bool
+	// first is used only if there are no known columns.
+	first firstLoad
 	// digest covers the records of the page at hand.
 	digest  maphash.Hash
 	input   bytes.Buffer

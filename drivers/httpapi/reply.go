@@ -12,9 +12,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/encoding/htmlindex"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/drivers/fileformat"
@@ -74,30 +71,6 @@ func typeOfReply(reply *client.Reply, chosen fileformat.Type) fileformat.Type {
 func isJSON(body []byte) bool {
 	value := jsontext.Value(body)
 	return (value.Kind() == jsontext.KindBeginObject || value.Kind() == jsontext.KindBeginArray) && value.IsValid(jsontext.AllowDuplicateNames(true))
-}
-
-// toUTF8 converts a reply's body from the chosen encoding, or else from the charset that the reply declares.
-func toUTF8(reply *client.Reply, chosen string) error {
-	_, parameters, _ := mime.ParseMediaType(reply.Header.Get("Content-Type"))
-	name := cmp.Or(chosen, parameters["charset"], "utf-8")
-	encoding, err := htmlindex.Get(name)
-	switch {
-	case encoding == unicode.UTF8:
-		return nil
-	case chosen == "" && isJSON(reply.Body):
-		// JSON is UTF-8 by its standard, and many servers label it with their default charset all the same.
-		return nil
-	case err != nil:
-		return fmt.Errorf("the reply declares the charset %q, which is not known; set format.encoding to the one that it has", name)
-	}
-	if reply.Body, _, err = transform.Bytes(unicode.BOMOverride(encoding.NewDecoder()), reply.Body); err != nil {
-		return err
-	}
-	// The decoder writes U+FFFD for a byte that it cannot read. Only UTF-16 can spell that character itself.
-	if bytes.ContainsRune(reply.Body, '\uFFFD') && !strings.HasPrefix(strings.ToLower(name), "utf-16") {
-		return fmt.Errorf("the reply has bytes that are not %s; set format.encoding to the encoding that it has", name)
-	}
-	return nil
 }
 
 // joinLines turns a body of JSON Lines into an array, and returns its last line.

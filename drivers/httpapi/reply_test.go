@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/rowmill/rowmill/drivers"
@@ -39,6 +40,10 @@ func TestEachFormatAndCharsetGivesTheSameRows(t *testing.T) {
 		"JSON in Latin-1":             {"application/json; charset=latin1", `[{"id": 1, "name": "Zo` + "\xeb" + `", "code": "007", "price": 0.10},` + two + "]"},
 		"JSON in UTF-16":              {"application/json; charset=utf-16", utf16},
 		"JSON with the wrong charset": {"application/json; charset=ISO-8859-1", "[" + one + "," + two + "]"},
+		"JSON Lines, wrong charset":   {"application/x-ndjson; charset=ISO-8859-1", one + "\n" + two + "\n"},
+		"JSON Lines in Latin-1":       {"application/x-ndjson; charset=ISO-8859-1", strings.Replace(one, "ë", "\xeb", 1) + "\n" + two},
+		"UTF-16 with only a mark":     {"application/json", utf16},
+		"CSV that is labelled ASCII":  {"text/csv; charset=US-ASCII", table},
 		"JSON that is labelled CSV":   {"text/csv", "[" + one + "," + two + "]"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -47,6 +52,36 @@ func TestEachFormatAndCharsetGivesTheSameRows(t *testing.T) {
 			apitest.Expect(t, source, get(".[] | select(.name != null) | {code, id: (.id | tonumber)}", drivers.Paging{}), "code text|id bigint", "007|1")
 		})
 	}
+}
+
+func TestUTF16MaySpellTheReplacementCharacter(t *testing.T) {
+	apitest.Expect(t, answering(t, "text/csv; charset=utf-16be", "\x00i\x00d\x00\n\xff\xfd\x00z"), get("", drivers.Paging{}), "id text", "\uFFFDz")
+}
+
+func TestAMessageIsNoPageOfAFirstLoad(t *testing.T) {
+	const message, empty, filled = "Quota exceeded\n", "ID,name\n", "id,name\n1,a\n"
+	paged := func(pages ...string) drivers.Source {
+		return open(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
+			page, _ := strconv.Atoi(r.FormValue("p"))
+			w.Header().Set("Content-Type", "text/csv")
+			if page+1 < len(pages) {
+				w.Header().Set("Link", fmt.Sprintf("<?p=%d>; rel=next", page+1))
+			}
+			_, _ = io.WriteString(w, pages[page])
+		}))
+	}
+	query := get("", drivers.Paging{LinkHeader: true})
+	for _, pages := range [][]string{{filled, message}, {message, filled}, {empty, message, filled}, {message, message, empty}} {
+		apitest.ExpectError(t, paged(pages...), query, "Quota exceeded")
+	}
+	apitest.Expect(t, paged(empty, "", filled, empty), query, "id bigint|name text", "1|a")
+
+	const record, refusal = `[{"id": 1}]`, `[{"message": "slow down"}]`
+	for _, pages := range [][]string{{record, refusal}, {refusal, record}, {filled, "error,message\n429,slow down\n"}} {
+		apitest.ExpectError(t, paged(pages...), query, "slow down")
+	}
+	apitest.Expect(t, paged(refusal, `[{"message": "hi"}]`), query, "message text", "slow down", "hi")
+	apitest.Expect(t, paged(record, `[{"id": 2, "status": "failed"}]`), query, "id bigint|status text", "1|NULL", "2|failed")
 }
 
 func TestADatasetsFormatGoesBeforeTheServers(t *testing.T) {
@@ -126,6 +161,8 @@ func TestABadReplyIsNeverTakenForRecords(t *testing.T) {
 		{"text/csv", "code,message\n429,slow down\n", "no record on this page is like", false},
 		{"text/csv", `{"error": "no such report"}`, "no such report", false},
 		{"text/csv", "<!DOCTYPE html>\n<p>Log in", "an HTML page", false},
+		{"text/csv; charset=us-ascii", "id,name\n1,Zo\xeb\n", "format.encoding", false},
+		{"text/csv; charset=utf-16le", "i\x00d\x00\n\x00\x3d\xd8z\x00", "not utf-16le", false},
 		{"text/csv; charset=klingon", "id\n1\n", `"klingon"`, false},
 		{"text/csv; charset=shift_jis", "id,name\n1,\x81\n", "not shift_jis", false},
 		{"application/json", `[{"id": 1, "": 1, "_unnamed": 2}]`, "would share a column", false},

@@ -30,9 +30,8 @@ func (p *page) takeTable(ctx context.Context, how reading, records *Records) err
 	}
 	table := newStringTable(ctx, survey)
 	p.body = rawjson.Generate(table)
-	if table.Len() == 0 {
-		err = p.judgeHeader(table.columns, records)
-	} else if how.needsBody {
+	err = p.judgeHeader(table, records)
+	if err == nil && how.needsBody {
 		err = table.checkForProgram()
 	}
 	if err != nil {
@@ -58,9 +57,12 @@ func surveyPage(ctx context.Context, number int, body []byte, format fileformat.
 }
 
 // judgeHeader fails a reply with no rows whose one line is not the dataset's header. It may be a message, such as "Quota exceeded".
-func (p *page) judgeHeader(columns []drivers.Column, records *Records) error {
+func (p *page) judgeHeader(table stringTable, records *Records) error {
+	if len(records.known) == 0 {
+		return records.first.checkHeader(p, table, records)
+	}
 	isKnown := func(c drivers.Column) bool { return p.like.isField(c.Name) }
-	if len(columns) == 0 || len(records.known) == 0 || slices.ContainsFunc(columns, isKnown) {
+	if table.Len() > 0 || len(table.columns) == 0 || slices.ContainsFunc(table.columns, isKnown) {
 		return nil
 	}
 	return records.Unexpected(p.reply, errors.New("the reply has no rows, and its header names none of the dataset's columns"))
