@@ -9,8 +9,11 @@ import (
 func ingestrTool() *tool {
 	return &tool{
 		name: "ingestr", role: rolePeer, program: "ingestr", command: ingestrCommand, isCurrent: "_scd_is_current",
-		// It keeps no cursor, and can be given only a time.
+		// It keeps no cursor, and can be given only a time. It follows the log of MySQL, but not of MariaDB.
 		can: func(c benchCase) bool {
+			if c.logged && c.engine == mariadb {
+				return false
+			}
 			return c.engine != api && c.engine != csvFolder && (c.action == firstLoad || c.action == refresh && c.key != "id" || c.action == steady)
 		},
 		stream: func(j *job) []string {
