@@ -179,6 +179,46 @@ func TestARevertMakesDueWhatLaterRefreshesFoundUnchanged(t *testing.T) {
 	f.asksFor("")
 }
 
+func TestRevertedChildrenComeBackOnce(t *testing.T) {
+	f := newFamily(t)
+	f.loads(replace, addAll, forChangedP, byParentID)
+	f.setChildren("1", 13)
+	f.setChildren("2", 22)
+	f.changeParents(`update t set v = 'new' where id = 1`)
+	first := f.asksFor("1")
+	f.changeParents(`update t set v = 'new' where id = 2`)
+	f.asksFor("2")
+
+	f.reverts(first.Batch)
+	f.must(f.replay(first.Batch))
+	f.asksFor("")
+	f.hasIDs("11 12 13 21 22 31")
+
+	f.reverts(first.Batch)
+	f.asksFor("1")
+	f.refused(f.replay(first.Batch), "no longer kept")
+	f.asksFor("")
+	f.hasIDs("11 12 13 21 22 31")
+}
+
+func TestChildrenThatACascadeRemovedComeBackWithTheirParent(t *testing.T) {
+	f := newFamily(t)
+	f.loads(replace, replace, idIsKey, forChangedP, byParentID)
+	f.warehouse.Exec(`alter table s.d add foreign key (parent_id) references s.p on delete cascade`)
+	force := refresh.RevertOptions{Force: true}
+
+	f.must(f.revert(f.changeParents(`delete from t where id = 3`).Batch, force))
+	f.hasIDs("11 12 21")
+	f.refresh()
+	f.hasIDs("11 12 21 31")
+
+	// A parent that comes back from its source has a new batch.
+	f.refreshOf("p")
+	f.changeParents(`insert into t values (3, '2026-03-10 10:00', 'c')`)
+	f.asksFor("3")
+	f.hasIDs("11 12 21 31")
+}
+
 func TestAParentThatIsNotFoundKeepsItsChildren(t *testing.T) {
 	for forEach, asked := range map[string]string{forEachP: "1 2 3", forChangedP: "2"} {
 		t.Run(forEach, func(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"github.com/rowmill/rowmill/refresh/kept"
 	"github.com/rowmill/rowmill/refresh/ledger"
 	"github.com/rowmill/rowmill/refresh/lineage"
+	"github.com/rowmill/rowmill/refresh/parents"
 	"github.com/rowmill/rowmill/refresh/resume"
 	"github.com/rowmill/rowmill/refresh/rows"
 	"github.com/rowmill/rowmill/refresh/table"
@@ -242,6 +243,9 @@ func recordBatch(ctx context.Context, c *call, r round, statements *pgx.Batch, w
 		follow.QueueGap(statements, d.Name, "it was loaded without the log")
 	}
 	follow.QueueCascade(statements, w.cascadedTo())
+	if w.replayed != nil {
+		parents.QueueReplay(statements, d.Name, w.batch.ID)
+	}
 	if advance.Rereads {
 		undo.QueueRevertedExpiry(statements, d.Name)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/rowmill/rowmill/refresh/delivery"
+	"github.com/rowmill/rowmill/refresh/follow"
 	"github.com/rowmill/rowmill/refresh/spec"
 	"github.com/rowmill/rowmill/refresh/txn"
 	"github.com/rowmill/rowmill/refresh/undo"
@@ -71,6 +72,9 @@ func (e *Engine) revert(ctx context.Context, conn *pgx.Conn, named []string, opt
 				reverted = append(reverted, more...)
 			}
 			statements := newBookkeeping()
+			for _, b := range reverted {
+				follow.QueueCascade(statements, b.CascadedTo)
+			}
 			if outcomes, err = announceRevert(ctx, c, statements, reverted); err != nil {
 				return err
 			}

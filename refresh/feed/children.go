@@ -36,7 +36,7 @@ func (f Children) Read(ctx context.Context, in Input) (Reading, error) {
 	if err != nil {
 		return Reading{}, err
 	}
-	asking := &asking{list: list, conn: in.Conn, policy: in.Dataset.OnBadValue, answered: in.Scratch.Spool(), missed: in.Scratch.Spool()}
+	asking := &asking{list: list, conn: in.Conn, policy: in.Dataset.OnBadValue, remembers: in.Dataset.ForEach.Changed, answered: in.Scratch.Spool(), missed: in.Scratch.Spool()}
 	result, err := in.readWith(newQuery(in, f.FirstRun || !in.Begun), asking.start)
 	if err != nil {
 		return Reading{}, err
@@ -61,6 +61,8 @@ type asking struct {
 	list   *parents.List
 	conn   *pgx.Conn
 	policy spec.BadValuePolicy
+	// remembers says that the dataset has changed = true, so that this read asks again for the parents of its reverted batches.
+	remembers bool
 	// answered has the values of the parents whose children were read, and missed those of the others that were asked for.
 	answered, missed *rows.Spool
 	firstMiss        error
@@ -118,5 +120,5 @@ func (a *asking) covered() *Among {
 
 // Save implements Checkpoint.
 func (a *asking) Save(ctx context.Context, written Written) (Advance, error) {
-	return Advance{NotFound: a.missed.Len()}, a.list.Save(ctx, a.conn, written.Batch)
+	return Advance{NotFound: a.missed.Len(), Rereads: a.remembers}, a.list.Save(ctx, a.conn, written.Batch)
 }

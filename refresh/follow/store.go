@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/refresh/table"
 	"github.com/rowmill/rowmill/refresh/txn"
 )
 
@@ -179,11 +180,6 @@ func QueueCascade(statements *pgx.Batch, tables []string) {
 	if tables == nil {
 		return
 	}
-	statements.Queue(`with recursive reached (relation) as (
-			select oid from pg_class where exists (table rowmill.followed) and relhastriggers and oid::regclass::text = any ($1)
-			union select conrelid from reached join pg_constraint on confrelid = relation and confdeltype in ('c', 'n', 'd')
-		)
-		update rowmill.followed f set epoch = default, reason = coalesce(reason, 'a foreign key in the warehouse passed a delete on to it')
-		from rowmill.dataset_state s join rowmill.managed_table m on m.id = s.table_id
-		where s.dataset = f.dataset and m.relation::oid in (table reached)`, tables)
+	statements.Queue(`update rowmill.followed set epoch = default, reason = coalesce(reason, 'a foreign key in the warehouse passed a delete on to it')
+		where exists (table rowmill.followed) and dataset in (`+table.DatasetsReachedSQL+`)`, tables)
 }

@@ -30,10 +30,10 @@ func (l *List) fillByVersion(ctx context.Context, t *table.Table, distinct table
 		return err
 	}
 	listed := t.ReadDistinct(ctx, distinct, func(sql string, bind func(string) string) string {
-		return `select ` + values + `, id, present.version, case when present.version = stored.version then true end
+		return `select ` + values + `, id, present.version, case when present.version = stored.version and not stored.reverted then true end
 			from (select *, substr(sha256(convert_to(row(` + values + `)::text, 'UTF8')), 1, 16) as id,
 				hashtextextended(digest::text, ` + bind(definition) + `) as version from (` + sql + `) parent) present
-			full join (select id, version from rowmill.parent where dataset = ` + bind(l.child.Name) + ` and ` + strconv.FormatBool(l.remembers) + `) stored using (id)
+			full join (select id, version, reverted from rowmill.parent where dataset = ` + bind(l.child.Name) + ` and ` + strconv.FormatBool(l.remembers) + `) stored using (id)
 			order by ` + values
 	})
 	id, version, settled := len(l.Columns), len(l.Columns)+1, len(l.Columns)+2
@@ -82,7 +82,7 @@ func (l *List) Save(ctx context.Context, conn *pgx.Conn, batch int64) error {
 		return err
 	}
 	_, err = conn.Exec(ctx, `insert into rowmill.parent as p (dataset, id, version, batch_id) select $1, id, version, $2 from `+asked.SQL+`
-		on conflict (dataset, id) do update set version = excluded.version, batch_id = excluded.batch_id
+		on conflict (dataset, id) do update set version = excluded.version, batch_id = excluded.batch_id, reverted = false
 		where p.version is not null or excluded.version is not null`, pgx.QueryExecModeDescribeExec, l.child.Name, batch)
 	return err
 }
@@ -98,12 +98,4 @@ func (l *List) deleteOutdated(ctx context.Context, conn *pgx.Conn) error {
 	}
 	_, err = conn.Exec(ctx, `delete from rowmill.parent where dataset = $1 and id in (select id from `+gone.SQL+`)`, pgx.QueryExecModeDescribeExec, l.child.Name)
 	return err
-}
-
-// QueueRevert makes the parents due again that a child's batch, or a later one, asked for. The revert may also have put back the
-// children of parents that have left. So it stores an id that no parent has, which makes the next refresh look for those.
-func QueueRevert(statements *pgx.Batch, dataset string, batch int64) {
-	statements.Queue(`update rowmill.parent set version = null where dataset = $1 and batch_id >= $2`, dataset, batch)
-	statements.Queue(`insert into rowmill.parent (dataset, id, batch_id)
-		select $1, '', $2 where exists (select from rowmill.parent where dataset = $1) on conflict do nothing`, dataset, batch)
 }

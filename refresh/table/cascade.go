@@ -15,6 +15,13 @@ type Cascade struct {
 	Columns, Referenced []string
 }
 
+// DatasetsReachedSQL selects the datasets that may have lost rows to a delete which foreign keys passed on to some tables. $1 names those, as SQL.
+const DatasetsReachedSQL = `with recursive reached (relation) as (
+		select oid from pg_class where relhastriggers and oid::regclass::text = any ($1)
+		union select conrelid from reached join pg_constraint on confrelid = relation and confdeltype in ('c', 'n', 'd')
+	)
+	select s.dataset from rowmill.dataset_state s join rowmill.managed_table m on m.id = s.table_id where m.relation::oid in (table reached)`
+
 // CascadeError is the refusal of a delete that would have been passed on.
 type CascadeError struct {
 	Table Name

@@ -31,6 +31,8 @@ type Options struct {
 type Reverted struct {
 	Batch
 	ledger.Counts
+	// CascadedTo names, as SQL, the tables to which a foreign key passed one of the revert's deletes on.
+	CascadedTo []string
 }
 
 // reverting is a batch on its way to being reverted.
@@ -100,6 +102,7 @@ func (rv *Reverter) Revert(ctx context.Context, id int64) ([]Reverted, error) {
 		}
 		w := changed[position].writer
 		reverted[i].Counts = ledger.Counts{Inserted: w.Inserted, Deleted: w.Deleted}
+		reverted[i].CascadedTo = w.CascadedTo
 		if err := changed[position].queueRecord(ctx, conn, statements, options); err != nil {
 			return nil, err
 		}
@@ -157,12 +160,25 @@ func discarded(b Batch) []kept.Purpose {
 	return []kept.Purpose{kept.Displaced, kept.Delivery}
 }
 
+// cascadedTo names, as SQL, the tables to which the deletes of the batch or of its revert may have been passed on.
+func (r reverting) cascadedTo() []string {
+	if r.Record.CascadedTo == "" {
+		return r.writer.CascadedTo
+	}
+	var tables []string
+	for _, cascade := range r.writer.Table.Cascades {
+		tables = append(tables, cascade.Child)
+	}
+	return tables
+}
+
 // queueRecord marks the batch as reverted, and stores its dataset's state as it is then.
 func (r reverting) queueRecord(ctx context.Context, conn *pgx.Conn, statements *pgx.Batch, options Options) error {
 	statements.Queue(`update rowmill.batch set status = 'reverted', applied = nextval('rowmill.apply_order'),
 		undo_until = clock_timestamp() + $2 where id = $1`, r.ID, r.Record.MaxAge)
 	queueReplayExpiry(statements, r.Dataset, r.Record)
-	parents.QueueRevert(statements, r.Dataset, r.ID)
+	parents.QueueRevert(statements, r.Dataset, r.Strategy, r.ID)
+	parents.QueueCascade(statements, r.cascadedTo())
 	ledger.QueueNotice(statements, r.ID)
 
 	stored, err := ledger.LoadState(ctx, conn, r.Dataset)

@@ -6,9 +6,10 @@ create table rowmill.parent (
     id       bytea  not null,
     version  bigint,
     batch_id bigint not null,
+    reverted boolean not null default false,
     primary key (dataset, id)
 );
-comment on table rowmill.parent is 'Internal. Hashes of the parents that a dataset has asked for, and of their rows at that time. One with no version is asked for again.';
+comment on table rowmill.parent is 'Internal. Hashes of the parents that a dataset has asked for, and of their rows at that time. One that has no version, or whose batch is reverted, is asked for again.';
 
 alter table rowmill.batch add parents_not_found bigint not null default 0;
 
