@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/charset"
 	"github.com/rowmill/rowmill/drivers/fileformat/internal/infer"
 	"github.com/rowmill/rowmill/drivers/fileformat/internal/tabular"
 )
@@ -108,7 +109,7 @@ func (o Options) Check() error {
 	if o.Decimal != "" && o.Decimal != "." && o.Decimal != "," {
 		return settingError("decimal", fmt.Errorf(`must be "." or ",", not %q`, o.Decimal))
 	}
-	if _, err := tabular.Decoder(o.Encoding); err != nil {
+	if _, err := charset.Named(o.Encoding); err != nil {
 		return settingError("encoding", err)
 	}
 	if o.DateFormat != "" {
