@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
@@ -71,7 +72,9 @@ func TestRowVersions(t *testing.T) {
 	onlyTheRowsThatWereWrittenAreRead(run)
 	aValueThatChangesWithoutAWriteIsNoticed(run)
 	anEditOfTheTableIsMended(run)
+	aFunctionThatWritesTheTableIsNoticed(run)
 	someDatasetsReadEveryRow(run)
+	everyRowIsReadOnceADay(run)
 
 	run("a server that has restarted", func(m *mill) {
 		m.byVersions(hundredRows)
@@ -288,6 +291,59 @@ func anEditOfTheTableIsMended(run runCase) {
 			m.reads(99, 0, 1, 0)
 		})
 	}
+}
+
+func aFunctionThatWritesTheTableIsNoticed(run runCase) {
+	const check = `checks.c = "select where meddle()"`
+	for name, c := range map[string]struct{ group, lines, orders string }{
+		"the dataset's check":        {lines: check},
+		"the group's check":          {group: check},
+		"another member's transform": {orders: `transform = "select * from {{fetched}} where not (select meddle())"`},
+	} {
+		run(name, func(m *mill) {
+			const meddle = "create or replace function meddle() returns bool language plpgsql as $$ begin %s return false; end $$"
+			m.source.Exec(ordersAndLines)
+			m.warehouse.Exec(fmt.Sprintf(meddle, ""))
+			defer m.warehouse.Exec("drop function meddle")
+			m.defineGroup(c.group, replace+"\n"+c.lines, replace+"\n"+c.orders)
+			m.doGroup(refresh.KindRefresh)
+			m.warehouse.Exec(fmt.Sprintf(meddle, "update s.lines set order_id = 0 where id = 1;"))
+			m.source.Exec("update lines set order_id = 1 where id = 2")
+			if o := m.doGroup(refresh.KindRefresh)[0]; o.Dataset != "lines" || o.Read != 1 {
+				m.t.Fatalf("the refresh did not go by row versions: %+v", o)
+			}
+			m.has("select order_id from s.lines order by id", "0", "1")
+			m.warehouse.Exec(fmt.Sprintf(meddle, ""))
+			m.doGroup(refresh.KindRefresh)
+			m.has("select order_id from s.lines order by id", "1", "1")
+		})
+	}
+}
+
+func everyRowIsReadOnceADay(run runCase) {
+	// comparisons makes refreshes at an interval, and returns the times of those that compared every row.
+	comparisons := func(m *mill, count int, interval time.Duration) (times []time.Time) {
+		for range count {
+			m.now = m.now.Add(interval)
+			if o := m.refresh(); o.ComparedAll && o.Read == 100 {
+				times = append(times, m.now)
+			}
+		}
+		return times
+	}
+	run("frequent refreshes", func(m *mill) {
+		m.byVersions(hundredRows)
+		if times := comparisons(m, 8, 6*time.Hour); len(times) != 2 || times[1].Sub(times[0]) != 24*time.Hour {
+			m.t.Fatalf("in two days, every row was compared at %v", times)
+		}
+	})
+	run("daily refreshes, and a clock that is set back", func(m *mill) {
+		m.byVersions(hundredRows)
+		if times := append(comparisons(m, 2, 24*time.Hour), comparisons(m, 1, -48*time.Hour)...); len(times) != 3 {
+			m.t.Fatalf("every row was compared only at %v", times)
+		}
+		m.reads(0, 0, 0, 0)
+	})
 }
 
 func someDatasetsReadEveryRow(run runCase) {

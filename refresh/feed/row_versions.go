@@ -6,6 +6,9 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"slices"
+	"time"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/refresh/privacy"
@@ -14,7 +17,8 @@ import (
 )
 
 // RowVersions is Whole for a table that is kept as a copy. If it can show that the dataset's table is still as the last batch
-// left it, it reads just the rows that have been written at the source since, and finds those that are gone. In any doubt it reads everything.
+// left it, it reads just the rows that have been written at the source since, and finds those that are gone. In any doubt it reads everything,
+// and so it does once a day, for any change that left no trace.
 type RowVersions struct {
 	Whole Whole
 	// ReadsAll says that the batch reads everything in any case.
@@ -32,6 +36,8 @@ type VersionsPosition struct {
 	Rows int64 `json:"rows"`
 	// Own are the dataset's transactions that wrote the table at or after its horizon.
 	Own []int64 `json:"own,omitempty"`
+	// ComparedAt is when the last batch began that read every row.
+	ComparedAt time.Time `json:"compared_at"`
 }
 
 // maxOwn bounds VersionsPosition.Own while a transaction in the warehouse stays open. The rows of one that is left out look edited.
@@ -67,13 +73,13 @@ func (f RowVersions) Read(ctx context.Context, in Input) (Reading, error) {
 	}
 
 	key, hasKey := findSharedKey(in, shape)
-	if last := in.Position.Versions; !f.ReadsAll && hasKey && checkpoint.next.continues(last) {
+	if last := in.Position.Versions; !f.ReadsAll && hasKey && checkpoint.next.continues(last) && !last.isComparisonDue(in.Dataset.Name, in.Started) {
 		changes, err := findChanges(ctx, in, query, key, *last)
 		if err != nil {
 			return Reading{}, err
 		}
 		if changes != nil {
-			checkpoint.next.Rows, checkpoint.isPartial = changes.total, true
+			checkpoint.next.Rows, checkpoint.next.ComparedAt, checkpoint.isPartial = changes.total, last.ComparedAt, true
 			part.Range.Among = &Among{Values: changes.keys, Disjoint: true, RestMatches: true}
 			return onePart(changes.rows, part, keys.PrimaryKey, checkpoint), nil
 		}
@@ -86,6 +92,14 @@ func (f RowVersions) Read(ctx context.Context, in Input) (Reading, error) {
 // continues reports whether all that may have changed since an earlier position shows in the row versions.
 func (p VersionsPosition) continues(earlier *VersionsPosition) bool {
 	return earlier != nil && p.Definition == earlier.Definition && p.Source.Continues(earlier.Source) && p.Table.Continues(earlier.Table)
+}
+
+// isComparisonDue reports whether a new day has begun for a dataset since every row was read, and that was at least an hour ago.
+// Each dataset's day begins at a time of its own, so datasets that were loaded together are not read in full together.
+func (p VersionsPosition) isComparisonDue(dataset string, now time.Time) bool {
+	offset := time.Duration(xxh3.HashString(dataset) % uint64(day))
+	dayOf := func(t time.Time) time.Time { return t.Add(-offset).Truncate(day) }
+	return !dayOf(now).Equal(dayOf(p.ComparedAt)) && now.Sub(p.ComparedAt).Abs() >= time.Hour
 }
 
 // versionsCheckpoint is the Checkpoint of RowVersions.
@@ -103,7 +117,7 @@ func newVersionsCheckpoint(ctx context.Context, in Input, shape drivers.Shape, s
 		return nil, err
 	}
 	stamp, err := in.Table.Stamp(ctx)
-	next := VersionsPosition{Definition: definition, Source: source, Table: stamp}
+	next := VersionsPosition{Definition: definition, Source: source, Table: stamp, ComparedAt: in.Started.UTC()}
 	if last := in.Position.Versions; last != nil && stamp.Continues(last.Table) {
 		next.Own = slices.DeleteFunc(slices.Clone(last.Own), func(id int64) bool { return id < stamp.Horizon })
 	}

@@ -89,7 +89,7 @@ func (s *Stage) all(ctx context.Context, conditions []string) (bool, error) {
 		return true, nil
 	}
 	var exceptions int64
-	err := attempt(ctx, s.conn, func() (err error) {
+	err := Attempt(ctx, s.conn, func() (err error) {
 		exceptions, err = (&statement{conn: s.conn}).exec(ctx, "select from "+s.SQL+" where not ("+strings.Join(conditions, " and ")+") limit 1")
 		return err
 	})

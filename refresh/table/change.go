@@ -149,7 +149,7 @@ func (t *Table) apply(ctx context.Context, changes []Change, tries int) error {
 				return err
 			}
 		}
-		err := attempt(ctx, t.conn, func() error { return t.applyOnce(ctx, changes) })
+		err := Attempt(ctx, t.conn, func() error { return t.applyOnce(ctx, changes) })
 		if try == tries || !hasState(err, stateLockRefused, stateDeadlock) {
 			return err
 		}

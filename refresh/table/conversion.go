@@ -91,7 +91,7 @@ func (c Conversion) query(ctx context.Context, values [][]byte, expression strin
 	}
 	sql := "select " + expression + " from (values " + strings.Join(given, ", ") + ") given (n, v) order by n"
 	binary := []int16{pgx.BinaryFormatCode}
-	err = attempt(ctx, c.Conn, func() error {
+	err = Attempt(ctx, c.Conn, func() error {
 		result := c.Conn.PgConn().ExecParams(ctx, sql, slices.Concat(params, values), nil, binary, binary).Read()
 		for _, row := range result.Rows {
 			answers = append(answers, row[0])

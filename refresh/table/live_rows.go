@@ -143,7 +143,7 @@ func (l LiveRows) RemoveCopies(ctx context.Context, stage *Stage) (int64, error)
 func (l LiveRows) Attempt(ctx context.Context, do func() error) error {
 	w := l.Writer
 	inserted, updated, deleted := w.Inserted, w.Updated, w.Deleted
-	err := attempt(ctx, w.Table.conn, do)
+	err := Attempt(ctx, w.Table.conn, do)
 	if err != nil {
 		w.Inserted, w.Updated, w.Deleted = inserted, updated, deleted
 	}

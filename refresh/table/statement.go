@@ -112,8 +112,9 @@ func script(ctx context.Context, conn *pgx.Conn, statements ...string) error {
 	return conn.PgConn().Exec(ctx, strings.Join(statements, ";\n")).Close()
 }
 
-// attempt runs do inside a savepoint, so that the transaction outlives its failure.
-func attempt(ctx context.Context, conn *pgx.Conn, do func() error) error {
+// Attempt runs do inside a savepoint, so that the transaction outlives its failure.
+// The rows that it writes carry a transaction id of their own, and so count as edited in CountEdited.
+func Attempt(ctx context.Context, conn *pgx.Conn, do func() error) error {
 	if err := script(ctx, conn, "savepoint attempt"); err != nil {
 		return err
 	}

@@ -80,7 +80,7 @@ func (t *Trial) tryRange(ctx context.Context, buf *pgcopy.Buffer, from, to int) 
 	for i := from; i < to; i++ {
 		some.AppendRow(buf.Row(i))
 	}
-	err := attempt(ctx, t.conn, func() error {
+	err := Attempt(ctx, t.conn, func() error {
 		if err := t.insert(ctx, rows.Of(&some)); err != nil {
 			return err
 		}

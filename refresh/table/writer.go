@@ -57,7 +57,7 @@ func (w *Writer) Lock(ctx context.Context) error {
 		return nil
 	}
 	conn, lock := w.Table.conn, "lock table "+w.Table.Name.SQL()+" in share row exclusive mode"
-	err := attempt(ctx, conn, func() error { return script(ctx, conn, lock+" nowait") })
+	err := Attempt(ctx, conn, func() error { return script(ctx, conn, lock+" nowait") })
 	if !hasState(err, stateLockRefused) {
 		return err
 	}

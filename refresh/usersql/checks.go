@@ -11,15 +11,21 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/rowmill/rowmill/refresh/rows"
+	"github.com/rowmill/rowmill/refresh/table"
 )
 
 // shownRows is how many rows the error of a failed check shows.
 const shownRows = 5
 
 // Check runs checks in the order of their names, and fails on the first that returns a row.
+// Each has a savepoint, so that the rows which a function of its writes do not pass for the batch's own.
 func Check(ctx context.Context, conn *pgx.Conn, checks map[string]string, relations Relations) error {
 	for _, name := range slices.Sorted(maps.Keys(checks)) {
-		found, err := firstRows(ctx, conn.PgConn(), relations.expand(checks[name]))
+		var found *pgconn.Result
+		err := table.Attempt(ctx, conn, func() (err error) {
+			found, err = firstRows(ctx, conn.PgConn(), relations.expand(checks[name]))
+			return err
+		})
 		if err != nil {
 			return &Error{fmt.Sprintf("check %q could not run", name), err}
 		}

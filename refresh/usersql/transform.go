@@ -119,6 +119,7 @@ const readsSQL = `with recursive
 var errReshaped = drivers.Retryable(errors.New("transform: the columns of its result changed during the refresh"))
 
 // Transform yields the result of a transform, which must still have the described columns. The connection is busy while the Stream runs.
+// It has a savepoint, for the same reason as a Check.
 func Transform(ctx context.Context, conn *pgx.Conn, sql string, relations Relations, described []drivers.Column) rows.Stream {
 	return func(yield func(*pgcopy.Buffer) error) error {
 		columns, err := table.Describe(ctx, conn, relations.expand(sql))
@@ -128,7 +129,7 @@ func Transform(ctx context.Context, conn *pgx.Conn, sql string, relations Relati
 		if !slices.Equal(columns, described) {
 			return errReshaped
 		}
-		return table.Query(ctx, conn, relations.expand(sql))(yield)
+		return table.Attempt(ctx, conn, func() error { return table.Query(ctx, conn, relations.expand(sql))(yield) })
 	}
 }
 
