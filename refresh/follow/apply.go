@@ -49,6 +49,7 @@ func (w writer) apply(ctx context.Context, u *update) error {
 	if !u.isCareful {
 		u.log.Postponed = postponed
 	}
+	u.log.IsLastWrite = true
 	if err := w.flush(ctx, u, s); err != nil {
 		return err
 	}
@@ -126,7 +127,7 @@ func (w writer) writeSteps(ctx context.Context, u *update, s *slice, steps []str
 	case !errors.Is(err, strategy.ErrTooManySteps) && (!u.isCareful || !mayYieldToCare(err)):
 		return err
 	case half > 0:
-		u.log.Postponed = nil
+		u.log.Postponed, u.log.IsLastWrite = nil, false
 		if err := w.writeSteps(ctx, u, s, steps[:half], origins[:half]); err != nil {
 			return err
 		}

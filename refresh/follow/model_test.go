@@ -126,13 +126,10 @@ func lines(rows map[int]item) (all []string) {
 	return all
 }
 
-// history has each version. If hidesPastNotes, only the current ones have their notes.
-func (m *model) history(hidesPastNotes bool) (all []string) {
+// history has each version.
+func (m *model) history() (all []string) {
 	for _, id := range slices.Sorted(maps.Keys(m.versions)) {
 		for _, v := range m.versions[id] {
-			if hidesPastNotes && v.ending != "current" {
-				v.note = 0
-			}
 			all = append(all, fmt.Sprintf("%d|%d|%d|%d|%s", id, v.name, v.body, v.note, v.ending))
 		}
 	}
@@ -296,13 +293,9 @@ func TestFollowedTablesFollowTheirModelWhileSessionsEndAndTablesAreCompared(t *t
 			m.want(columns+` from s.kept order by id`, lines(expected.last))
 			m.want(columns+` from s.marked order by id::int`, lines(expected.last))
 			m.want(columns+` from s.marked where _rowmill_deleted_at is null order by id::int`, lines(expected.rows))
-			// Where a transaction is written in parts, a version that it ends may keep an untracked value that it had given the row before.
-			if sliceBytes > 0 {
-				m.warehouse.Exec(`update s.versions set note = 0 where _rowmill_valid_to is not null`)
-			}
 			m.want(columns+`, case when _rowmill_valid_to is null then 'current'
 					when _rowmill_valid_to = lead(_rowmill_valid_from) over (partition by id order by _rowmill_valid_from) then 'next' else 'gone' end
-				from s.versions order by id, _rowmill_valid_from`, expected.history(sliceBytes > 0))
+				from s.versions order by id, _rowmill_valid_from`, expected.history())
 			m.want(`select sum(rows_inserted - rows_deleted) from rowmill.batches where dataset = 'versions'`, m.source.Rows(`select count(*) from items`))
 			m.want(`select n from s.tallies order by n`, m.source.Rows(`select n from tallies order by n`))
 			m.want(`select dataset, reason from rowmill.batches where kind <> 'follow' and rows_inserted + rows_updated + rows_deleted > 0`, nil)

@@ -23,3 +23,14 @@ func TestAHistoryCountsWhatATransactionWithATruncateLeaves(t *testing.T) {
 	m.refreshAll()
 	m.want(`select rows_inserted, rows_updated, rows_deleted from rowmill.batches where kind = 'follow'`, []string{"1|2|3"})
 }
+
+func TestAnEndedVersionHasNoUntrackedValueFromTheTransactionThatEndedIt(t *testing.T) {
+	t.Parallel()
+	m := newMillOf(t, `dataset.items = { source = "s", table = "items", strategy = "history", follow = true, columns.note.track = false }`, 1)
+	m.source.Exec(`create table items (id int primary key, name int, note int); insert into items select n, 0, 0 from generate_series(1, 4) n`)
+	m.refreshAll()
+	m.source.Exec(`update items set note = 1; update items set note = 2; update items set name = 1 where id = 1; delete from items where id = 2`)
+	m.source.Exec(`update items set note = 3; truncate items; insert into items values (4, 0, 4)`)
+	m.refreshAll()
+	m.want(`select id, name, note from s.items order by id, _rowmill_valid_from`, []string{"1|0|0", "1|1|2", "2|0|0", "3|0|2", "4|0|4"})
+}

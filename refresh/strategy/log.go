@@ -38,9 +38,13 @@ type Log struct {
 
 	// Gathers lets Write leave changed rows staged until Finish, so that a row or a page that many steps touch is written once.
 	Gathers bool
+	// IsLastWrite says that only Finish follows the next Write, which therefore has the end of its last transaction.
+	IsLastWrite bool
 
 	// gathered is nil unless rows are staged and have yet to be written.
 	gathered *table.Stage
+	// unamended is nil unless a transaction that was written in parts has changed untracked columns. It has those versions as they were.
+	unamended *table.Stage
 	// writtenAt is the time of the last transaction of which anything was written.
 	writtenAt int64
 }
@@ -83,7 +87,7 @@ func (l *Log) Write(ctx context.Context, steps []Step) error {
 
 // Truncate deals with all the rows as the strategy does with a deleted one. at is as in a Step.
 func (l *Log) Truncate(ctx context.Context, at int64) (err error) {
-	if err := l.Finish(ctx); err != nil {
+	if err := l.writeGathered(ctx); err != nil {
 		return err
 	}
 	var count int64
@@ -98,6 +102,14 @@ func (l *Log) Truncate(ctx context.Context, at int64) (err error) {
 	}
 	l.Deleted += count
 	return err
+}
+
+// Finish writes what the steps have left staged.
+func (l *Log) Finish(ctx context.Context) error {
+	if l.unamended != nil {
+		return l.RestoreEndedVersions(ctx, l.unamended, l.Layout.PrimaryKey)
+	}
+	return l.writeGathered(ctx)
 }
 
 // removesDeleted reports whether the table has no row but those that the source has.

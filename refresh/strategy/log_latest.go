@@ -45,7 +45,7 @@ func (l *Log) writeLatest(ctx context.Context, steps []Step) error {
 		if !touched.hasAny(isGone) {
 			return nil
 		}
-		if err := l.Finish(ctx); err != nil {
+		if err := l.writeGathered(ctx); err != nil {
 			return err
 		}
 		keys, err := l.Stages.Load(ctx, touched.keys(nil, isGone, nil))
@@ -110,8 +110,7 @@ func (l *Log) gather(ctx context.Context, changed rows.Result, steps int) (err e
 	return l.overwrite(ctx, stage)
 }
 
-// Finish writes the rows that have been gathered.
-func (l *Log) Finish(ctx context.Context) error {
+func (l *Log) writeGathered(ctx context.Context) error {
 	stage := l.gathered
 	if stage == nil {
 		return nil

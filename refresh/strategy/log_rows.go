@@ -171,7 +171,7 @@ func (l *Log) readStored(ctx context.Context, live table.LiveRows, t *touches, i
 	if !slices.ContainsFunc(t.rows, func(row touchedRow) bool { return row.isNeeded }) {
 		return nil
 	}
-	if err := l.Finish(ctx); err != nil {
+	if err := l.writeGathered(ctx); err != nil {
 		return err
 	}
 	place := drivers.Column{Name: table.BatchColumn, Type: pgcopy.Int8}

@@ -117,7 +117,6 @@ func (l *Log) writeVersions(ctx context.Context, live table.LiveRows, steps []St
 
 	live.PrimaryKey = append(slices.Clone(live.PrimaryKey), validFrom.Name)
 	appendKey := func(out *pgcopy.Buffer, v rowVersion) { out.Data = append(out.Data, v.key...) }
-	appendValues := func(out *pgcopy.Buffer, v rowVersion) { v.appendFields(out) }
 	// The order keeps each row to one current version.
 	for _, change := range []struct {
 		rows.Result
@@ -141,8 +140,32 @@ func (l *Log) writeVersions(ctx context.Context, live table.LiveRows, steps []St
 	counted := l.Inserted
 	err = l.Add(ctx, dated(l.Layout.Loaded.To, added, appendValues))
 	l.Inserted = counted
-	return err
+	if err != nil || l.IsLastWrite {
+		return err
+	}
+	return l.keepUnamended(ctx, timelines, steps[len(steps)-1].At)
 }
+
+// keepUnamended stages the current versions that a transaction has amended, as they must be if the rest of it ends them.
+func (l *Log) keepUnamended(ctx context.Context, timelines []timeline, at int64) (err error) {
+	var originals []rowVersion
+	for _, t := range timelines {
+		if v := t.current(); v != nil && v.amendedAt == at {
+			originals = append(originals, rowVersion{version: &version{image: v.unamended, from: v.from, to: at}})
+		}
+	}
+	switch result := dated(l.Layout.Loaded.To, originals, appendValues); {
+	case result.Empty:
+		return nil
+	case l.unamended != nil:
+		return l.unamended.Append(ctx, result.Rows)
+	default:
+		l.unamended, err = l.Stages.LoadInOrder(ctx, result)
+		return err
+	}
+}
+
+func appendValues(out *pgcopy.Buffer, v rowVersion) { v.appendFields(out) }
 
 // dated returns some columns of versions, which appendFields appends, followed by their times.
 func dated(columns []drivers.Column, versions []rowVersion, appendFields func(*pgcopy.Buffer, rowVersion)) rows.Result {

@@ -58,6 +58,18 @@ func (w *Writer) EndVersionsAt(ctx context.Context, ctids CTIDs) error {
 	return w.endAt(ctx, ctids, ValidToColumn+" = "+w.now())
 }
 
+// RestoreEndedVersions gives staged values to the versions that have the same primary key, beginning and end. Of several, the first to be staged counts.
+func (w *Writer) RestoreEndedVersions(ctx context.Context, stage *Stage, primaryKey []string) error {
+	t, key := w.Table, append(slices.Clone(primaryKey), ValidFromColumn, ValidToColumn)
+	first := "(select distinct on (" + list("", key) + ") * from " + stage.SQL + " order by " + list("", key) + ", ctid) s"
+	return t.joining(ctx, stage, func() error {
+		s := t.statement()
+		_, err := s.exec(ctx, "update "+t.Name.SQL()+" t set "+BatchColumn+" = "+s.bindInt(w.Batch)+assignments(except(rows.Names(stage.Columns), key))+
+			" from "+first+" where "+w.sameRow(s, key))
+		return err
+	})
+}
+
 func (w *Writer) now() string { return timeLiteral(w.ValidFrom) }
 
 func timeLiteral(t time.Time) string {
