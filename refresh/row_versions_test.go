@@ -73,6 +73,7 @@ func TestRowVersions(t *testing.T) {
 	aValueThatChangesWithoutAWriteIsNoticed(run)
 	anEditOfTheTableIsMended(run)
 	aFunctionThatWritesTheTableIsNoticed(run)
+	aFunctionOfTheTableThatWritesItIsNoticed(run)
 	someDatasetsReadEveryRow(run)
 	everyRowIsReadOnceADay(run)
 
@@ -316,6 +317,25 @@ func aFunctionThatWritesTheTableIsNoticed(run runCase) {
 			m.warehouse.Exec(fmt.Sprintf(meddle, ""))
 			m.doGroup(refresh.KindRefresh)
 			m.has("select order_id from s.lines order by id", "1", "1")
+		})
+	}
+}
+
+func aFunctionOfTheTableThatWritesItIsNoticed(run runCase) {
+	for name, caller := range map[string]string{
+		"a constraint": "alter table s.d add check (s.meddle()) not valid",
+		"a default":    "alter table s.d add w bool; alter table s.d alter w set default s.meddle()",
+		"a domain":     "create domain s.flag as bool check (s.meddle()); alter table s.d add w s.flag",
+	} {
+		run(name, func(m *mill) {
+			m.byVersions(hundredRows)
+			m.warehouse.Exec(`create table s.armed (); create function s.meddle() returns bool language plpgsql as $$ begin
+				delete from s.armed; if found then update s.d set v = 'edited' where id = 1; end if; return true; end $$;` + caller)
+			m.refresh()
+			m.warehouse.Exec("insert into s.armed default values")
+			m.source.Exec("insert into t (id) values (101)")
+			m.refreshes(1, 0, 0)
+			m.reads(101, 0, 1, 0)
 		})
 	}
 }

@@ -38,7 +38,8 @@ func (t *Table) DigestKeys(ctx context.Context, scope Scope, buckets drivers.Buc
 }
 
 // soleWriterSQL looks for a trigger or a rule on the table $1, or on any that the transaction has written but for rowmill's own.
-// It also looks for a foreign key whose actions update the table.
+// It also looks for a foreign key whose actions update the table, and for a function of the user's that is free to write,
+// and that a constraint or a default of those tables calls, or a domain's constraint.
 const soleWriterSQL = `
 with own (oid) as (select to_regclass($1)::oid union select relid from pg_partition_tree(to_regclass($1))),
 written (oid) as (
@@ -46,10 +47,17 @@ written (oid) as (
   union
     select c.oid from pg_locks l join pg_class c on c.oid = l.relation
     where l.pid = pg_backend_pid() and l.mode = 'RowExclusiveLock' and c.relnamespace <> 'rowmill'::regnamespace
+),
+expressions (classid, objid) as (
+    select tableoid, oid from pg_constraint where conrelid = any (array(select oid from written)) or contypid <> 0
+  union all
+    select tableoid, oid from pg_attrdef where adrelid = any (array(select oid from written))
 )
 select txid_current(),
     not exists (select from pg_trigger where tgrelid = any (array(select oid from written)) and not tgisinternal)
     and not exists (select from pg_rewrite where ev_class = any (array(select oid from written)) and rulename <> '_RETURN')
+    and not exists (select from expressions join pg_depend using (classid, objid) join pg_proc p on (p.tableoid, p.oid) = (refclassid, refobjid)
+        where provolatile = 'v' and prolang not in (select oid from pg_language where lanname in ('c', 'internal')))
     and not exists (select from pg_constraint where conrelid = any (array(select oid from own)) and (confupdtype in ('c', 'n', 'd') or confdeltype in ('n', 'd')))`
 
 // SoleWriter returns the id of the present transaction, and reports whether the table's rows that carry that id can only have been written by rowmill itself.
