@@ -2,6 +2,7 @@ package refresh_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/rowmill/rowmill/refresh"
 )
@@ -60,4 +61,17 @@ func TestAFilesOwnFileColumnIsKept(t *testing.T) {
 	m.write("b.jsonl", `{"id": 2, "_ROWMILL_FILE": "second.csv"}`)
 	m.refresh()
 	m.has(`select _rowmill_file, _rowmill_file_2 from s.d order by id`, "a.csv|first.csv", "b.jsonl|second.csv")
+}
+
+func TestReplaceWidensToTextOnlyWhenItCanReadEveryFile(t *testing.T) {
+	m := newFileMill(t, replace, `settle_lag = "1h"`)
+	m.put("a.csv", "1,25.03.2024")
+	m.put("b.csv", "2,26.03.2024")
+	m.refresh()
+	m.put("c.csv", "3,never")
+	m.writeAt("b.csv", "id,v\n2,27.", time.Now())
+	m.reads(0, 0, 0, 0)
+	m.put("b.csv", "2,27.03.2024")
+	m.refresh()
+	m.has(`select v from s.d order by id`, "25.03.2024", "27.03.2024", "never")
 }

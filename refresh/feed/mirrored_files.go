@@ -52,7 +52,10 @@ func (MirroredFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	if err := in.checkLastValues(files, result.Columns, nil); err != nil {
 		return Reading{}, err
 	}
-	if respells(in.Columns, result.Columns) && len(found.unchanged) > 0 && !isRewriting {
+	if respells(in.Columns, result.Columns) && len(found.unchanged) > 0 {
+		if isRewriting {
+			return readNoFiles(in, found)
+		}
 		return readAllFiles(in, found)
 	}
 	among := amongFiles(append(namesOf(files), gone...), nil)
