@@ -23,6 +23,8 @@ const (
 type workbook struct {
 	// properties are the attributes of workbookPr, and texts are the si elements.
 	properties, texts string
+	// calculation has the attributes of calcPr.
+	calculation string
 	// sheets have the attributes of each, and then its rows.
 	sheets [][2]string
 }
@@ -44,7 +46,7 @@ func (w workbook) file() fileformat.File {
 	return file("a.xlsx", zipped(append(parts,
 		"_rels/.rels", "<Relationships>"+relation("a", "officeDocument", "xl/workbook.xml")+"</Relationships>",
 		"xl/_rels/workbook.xml.rels", "<Relationships>"+related+"</Relationships>",
-		"xl/workbook.xml", `<workbook xmlns:r="r"><workbookPr `+w.properties+`/><sheets>`+list+`</sheets></workbook>`,
+		"xl/workbook.xml", `<workbook xmlns:r="r"><workbookPr `+w.properties+`/><sheets>`+list+`</sheets><calcPr `+w.calculation+`/></workbook>`,
 		"xl/sharedStrings.xml", "<sst>"+w.texts+"</sst>",
 		"xl/styles.xml", `<styleSheet><numFmts><numFmt numFmtId="164" formatCode="00000"/>
 			<numFmt numFmtId="165" formatCode="[Red][$USD-409]#,##0.00\ &quot;dms&quot;"/><numFmt numFmtId="166" formatCode="DD\.MM\.YYYY;@"/></numFmts>
@@ -102,6 +104,19 @@ func TestCellsAreExact(t *testing.T) {
 			wantTable(t, "v "+want, options{}, book.file())
 		})
 	}
+}
+
+func TestAZeroThatStandsInForAResultIsABadValue(t *testing.T) {
+	t.Parallel()
+	formula := func(result string) string { return "<c><f>A1</f><v>" + result + "</v></c>" }
+	book := oneSheet(row(text("n"), text("total")), row(cell("", "0"), formula("0")))
+	wantTable(t, lines("n bigint|total bigint", "0|0"), options{}, book.file())
+	book.calculation = `fullCalcOnLoad="1"`
+	wantTable(t, lines("n bigint|total text", "0|!NULL"), options{}, book.file())
+
+	t.Log("a program that has saved one result has saved them all")
+	book.sheets[0][1] += row(cell("", "1"), formula("7"))
+	wantTable(t, lines("n bigint|total bigint", "0|0", "1|7"), options{}, book.file())
 }
 
 func TestThe1904Epoch(t *testing.T) {

@@ -25,6 +25,14 @@ type cell struct {
 	problem string
 }
 
+// noResult is the problem of a formula that was never calculated.
+const noResult = "is a formula whose result was not saved; open the workbook in a spreadsheet program, recalculate it and save it"
+
+// results tells what was saved with a sheet's formulas.
+type results struct{ hasZero, hasOther bool }
+
+func (r results) areAllZero() bool { return r.hasZero && !r.hasOther }
+
 // sheetRows reads the rows of a sheet, one at a time, into memory that it reuses.
 type sheetRows struct {
 	io.Closer
@@ -32,6 +40,10 @@ type sheetRows struct {
 	elements *elements
 	speller  speller
 	nulls    []string
+	// lacksResults is that of the sheet.
+	lacksResults bool
+	// results are those of the formulas that have been read.
+	results results
 
 	number int64
 	// cells go up to the last that is not empty.
@@ -46,7 +58,10 @@ func (w *workbook) openSheet(ctx context.Context, s sheet, settings tabular.Sett
 	if err != nil {
 		return nil, err
 	}
-	return &sheetRows{Closer: stream, book: w, elements: newElements(s.path, stream), speller: speller{w.is1904, settings.Decimal == ','}, nulls: settings.Null}, nil
+	return &sheetRows{
+		Closer: stream, book: w, elements: newElements(s.path, stream),
+		speller: speller{w.is1904, settings.Decimal == ','}, nulls: settings.Null, lacksResults: s.lacksResults,
+	}, nil
 }
 
 // cell returns a cell's text, which is empty for NULL, and its problem.
@@ -134,14 +149,22 @@ func (r *sheetRows) readCell() (c cell, err error) {
 	if err != nil {
 		return c, err
 	}
+	isZeroResult := hasFormula && string(r.stored) == "0" && (kind == "" || kind == "n")
+	if isZeroResult {
+		r.results.hasZero = true
+	} else if hasFormula && len(r.stored) > 0 {
+		r.results.hasOther = true
+	}
 	c.start = len(r.text)
 	switch {
+	case isZeroResult && r.lacksResults:
+		r.text, c.problem = append(r.text, r.stored...), noResult
 	case kind == "str":
 		r.text = unescape(append(r.text, r.stored...), c.start)
 	case kind == "inlineStr":
 		r.text = append(r.text, r.stored...)
 	case len(r.stored) == 0 && hasFormula:
-		r.text, c.problem = append(r.text, '='), "is a formula whose result was not saved; open the workbook in a spreadsheet program and save it"
+		r.text, c.problem = append(r.text, '='), noResult
 	case len(r.stored) == 0:
 	case kind == "s":
 		number, notNumber := strconv.Atoi(string(r.stored))

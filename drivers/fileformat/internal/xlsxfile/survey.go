@@ -148,7 +148,12 @@ func (s source) survey(ctx context.Context, book *workbook) (_ *tabular.Table, e
 		return nil, err
 	}
 	table := new(tabular.Table)
-	values, err := s.readValues(ctx, book, table)
+	values, saved, err := s.readValues(ctx, book, table)
+	// A library that calculates nothing, such as XlsxWriter, saves a zero with each formula and leaves the rest to the spreadsheet program.
+	if err == nil && book.asksRecalculation && saved.areAllZero() {
+		s.sheet.lacksResults, table = true, new(tabular.Table)
+		values, _, err = s.readValues(ctx, book, table)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -171,10 +176,10 @@ func (s source) survey(ctx context.Context, book *workbook) (_ *tabular.Table, e
 }
 
 // readValues is the first pass. It sets the table's Rows, UnitsLine and TotalsLine.
-func (s source) readValues(ctx context.Context, book *workbook, table *tabular.Table) ([]infer.Column, error) {
+func (s source) readValues(ctx context.Context, book *workbook, table *tabular.Table) ([]infer.Column, results, error) {
 	r, err := book.openSheet(ctx, s.sheet, s.settings)
 	if err != nil {
-		return nil, err
+		return nil, results{}, err
 	}
 	defer r.Close()
 	values := infer.NewColumns(s.header.Extent(), s.settings)
@@ -183,9 +188,9 @@ func (s source) readValues(ctx context.Context, book *workbook, table *tabular.T
 		if err := s.nextRow(r); errors.Is(err, io.EOF) {
 			first.AddTo(values)
 			table.UnitsLine = first.Line
-			return values, nil
+			return values, r.results, nil
 		} else if err != nil {
-			return nil, err
+			return nil, results{}, err
 		}
 		table.TotalsLine = 0
 		if r.areTotals() {

@@ -22,11 +22,15 @@ type workbook struct {
 	is1904  bool
 	styles  []style
 	strings stringTable
+	// asksRecalculation says that whatever opens it is to calculate all its formulas anew.
+	asksRecalculation bool
 }
 
 type sheet struct {
 	name, path string
 	hidden     bool
+	// lacksResults says that the zero which is saved with each of its formulas only stands in for a result.
+	lacksResults bool
 }
 
 // openWorkbook reads all but the sheets.
@@ -92,6 +96,9 @@ func (w *workbook) readSheetList(ctx context.Context, bookPath string, related r
 		Properties struct {
 			Date1904 bool `xml:"date1904,attr"`
 		} `xml:"workbookPr"`
+		Calculation struct {
+			OnLoad bool `xml:"fullCalcOnLoad,attr"`
+		} `xml:"calcPr"`
 		Sheets []struct {
 			Name     string `xml:"name,attr"`
 			State    string `xml:"state,attr"`
@@ -101,7 +108,7 @@ func (w *workbook) readSheetList(ctx context.Context, bookPath string, related r
 	if err := w.decode(ctx, bookPath, &book); err != nil {
 		return err
 	}
-	w.is1904 = book.Properties.Date1904
+	w.is1904, w.asksRecalculation = book.Properties.Date1904, book.Calculation.OnLoad
 	for _, s := range book.Sheets {
 		for _, r := range related {
 			if r.ID == s.Relation && path.Base(r.Type) == "worksheet" {
