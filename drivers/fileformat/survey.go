@@ -164,7 +164,7 @@ func surveyRows(ctx context.Context, input tabular.Input, t Type, options Option
 		return table, err
 	}
 	hasUnit := func(c tabular.Column) bool { return c.HasUnit }
-	inDoubt := slices.IndexFunc(table.Columns, func(c tabular.Column) bool { return c.HasUnit && !isNamed(c, options.TextColumns) })
+	inDoubt := slices.IndexFunc(table.Columns, func(c tabular.Column) bool { return c.IsTextForUnit && !isNamed(c, options.TextColumns) })
 	switch {
 	case options.Units == nil && inDoubt >= 0:
 		return nil, fmt.Errorf("line %d looks like a row of units, since it alone makes the column %q text; set format.units = true to leave it out, or false to load it",

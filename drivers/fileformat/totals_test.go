@@ -15,6 +15,7 @@ func TestALastRowOfTotalsIsNeverLoadedUnasked(t *testing.T) {
 		wantTable(t, lines("id text|n bigint", `"1"|5`, `"2"|6`, `"Total"|11`), fileformat.Options{Totals: new(false)}, f)
 	}
 	_ = wantError(t, fileformat.Options{}, file("a.csv", "id;item;n\n1;a;5\n;SUMME:;5,00 €"), "line 3", "format.totals")
+	_ = wantError(t, fileformat.Options{}, file("a.csv", "item;n\na;5\nErgebnis;5\n"), "line 3", "format.totals")
 
 	t.Log("other rows that start with such a word are rows")
 	leavesOut := fileformat.Options{Totals: new(true)}

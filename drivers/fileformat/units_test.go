@@ -23,6 +23,10 @@ func TestARowOfUnitsIsNeverLoadedUnasked(t *testing.T) {
 	t.Log("a file may have only its units, or none")
 	wantTable(t, lines("id bigint|n bigint", "1|5"), leavesOut, file("a.csv", "id,n\nno.,kg\n"), file("b.csv", "id,n\n1,5\n"))
 
+	t.Log("a text further down does not keep them in")
+	wantTable(t, lines("id bigint|n text", `1|"5"`, `2|"n/a"`), leavesOut, file("a.csv", "id,n\n,kg\n1,5\n2,n/a\n"))
+	wantTable(t, lines("code text", `"A1"`, `"B2"`), leavesOut, file("a.csv", "code\nA1\nB2\n"))
+
 	t.Log("other first rows are rows")
 	wantTable(t, lines("id bigint|n text", `1|"none"`, `2|"5"`), fileformat.Options{}, file("a.csv", "id,n\n1,none\n2,5\n"))
 	wantTable(t, lines("name text|sex text", `"a"|"m"`, `"b"|"f"`), fileformat.Options{}, file("a.csv", "name,sex\na,m\nb,f\n"))

@@ -8,8 +8,8 @@ import (
 
 // totalsLabels are the words that spreadsheets and reports write at the start of a row of totals.
 var totalsLabels = []string{
-	"total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "gesamtsumme", "gesamtergebnis",
-	"total général", "total general", "totale", "totaal", "suma", "summa", "итого", "合計", "合计", "总计",
+	"total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "gesamtsumme", "gesamtergebnis", "ergebnis",
+	"total général", "total general", "totale", "totaal", "suma", "summa", "итог", "итого", "合計", "集計", "合计", "总计", "汇总",
 }
 
 // AreTotals reports whether a row of so many cells looks like totals: its first text is a word

@@ -49,8 +49,11 @@ const (
 	sawDateAlone
 	// sawBlank is NULL in a column of any type but text.
 	sawBlank
-	// sawUnit is a text in the first row that could be a unit, and without which the column would have another type.
+	// sawTyped is a number, a date or the like that came before any text.
+	sawTyped
+	// sawUnit is a text in the first row that could be a unit, above such a value. Without a sawOnlyUnit, the column would have another type.
 	sawUnit
+	sawOnlyUnit
 )
 
 // Example is a value, and the line that it is on.
@@ -125,6 +128,9 @@ func (c *Column) Add(text []byte, line int64) {
 		if _, ok := timeOfDay(text); !ok {
 			c.families &^= times
 		}
+	}
+	if !c.IsText() {
+		c.seen |= sawTyped
 	}
 	if c.seen&sawOtherSpelling == 0 && (len(text) < written || !c.isPlain(text)) {
 		c.seen |= sawOtherSpelling

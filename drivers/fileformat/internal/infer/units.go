@@ -29,13 +29,19 @@ func (f *FirstRow) Hold(line int64, cells int, cell func(i int) []byte) {
 func (f *FirstRow) AddTo(columns []Column) {
 	for i, text := range f.cells {
 		c := &columns[i]
-		if len(text) == 0 || c.IsText() {
+		if len(text) == 0 {
 			continue
 		}
-		hadType := c.seen&(sawDigits|sawBooleanWord) != 0
-		c.Add(text, f.Line)
-		if hadType && c.IsText() && couldBeUnit(trim(text)) {
-			c.seen |= sawUnit
+		wasText, hadType := c.IsText(), c.seen&sawTyped != 0 && c.seen&(sawDigits|sawBooleanWord) != 0
+		if !wasText {
+			c.Add(text, f.Line)
+		}
+		if !hadType || !c.IsText() || !couldBeUnit(trim(text)) {
+			continue
+		}
+		c.seen |= sawUnit
+		if !wasText {
+			c.seen |= sawOnlyUnit
 		}
 	}
 }

@@ -100,8 +100,9 @@ type Column struct {
 	Tentative bool
 	// Doubt, if set, says that the values can be read as Type in two ways. It is no obstacle to loading them as text.
 	Doubt error
-	// HasUnit says that the column is text only for what it has on the table's UnitsLine.
-	HasUnit bool
+	// HasUnit says that the column has what could be a unit on the table's UnitsLine, and a number, a date or the like next.
+	// IsTextForUnit says that it is text only for that unit.
+	HasUnit, IsTextForUnit bool
 	// Respelled says that some values, once they are of Type, may not be cast back to the texts that the file has, as with TRUE or 25.03.2024.
 	Respelled bool
 	// MergesSpellings says that Type may take one of its texts and another, in this file or in any, for the same value, as with 1.10 and 1.1.
