@@ -46,6 +46,13 @@ func (f NewFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	if err != nil {
 		return Reading{}, err
 	}
+	var former manifest.Entries
+	if !f.Updates && !f.Transient {
+		if former, err = in.renamed(ctx, found, files, replaced); err != nil {
+			return Reading{}, err
+		}
+		maps.Copy(replaced, former)
+	}
 	var position FilesPosition
 	if in.Position.Files != nil {
 		position.Reloaded, position.Respelled = in.Position.Files.Reloaded, in.Position.Files.Respelled
@@ -58,6 +65,11 @@ func (f NewFiles) Read(ctx context.Context, in Input) (Reading, error) {
 		position.Latest = in.Batch
 	}
 	checkpoint := newFilesRead(in, found, files, replaced, position)
+	for _, name := range slices.Sorted(maps.Keys(former)) {
+		if _, isRead := checkpoint.advance.Files[name]; !isRead {
+			checkpoint.change.Gone, checkpoint.advance.Files[name] = append(checkpoint.change.Gone, name), true
+		}
+	}
 
 	part := Part{Meaning: Changes}
 	switch {
@@ -65,14 +77,6 @@ func (f NewFiles) Read(ctx context.Context, in Input) (Reading, error) {
 		return onePart(result, part, in.Dataset.PrimaryKey, checkpoint), nil
 	case f.Updates:
 		part.Ranks, err = rankFiles(ctx, in, files)
-	default:
-		var former manifest.Entries
-		former, err = renamed(ctx, in, found, files)
-		maps.Copy(replaced, former)
-		checkpoint.change.Gone = slices.Sorted(maps.Keys(former))
-		for name := range former {
-			checkpoint.advance.Files[name] = true
-		}
 	}
 	if len(replaced) > 0 {
 		part.Meaning, checkpoint.advance.Rereads = AllRows, true
@@ -112,35 +116,6 @@ func (in Input) checkKeySpelling(columns []drivers.Column, primaryKey []string) 
 		}
 	}
 	return nil
-}
-
-// renamed returns the entries of the files that are gone, and that have come back among these under another name, with the same time and bytes.
-func renamed(ctx context.Context, in Input, found listing, files []drivers.File) (manifest.Entries, error) {
-	if len(files) == 0 || in.Position.Files == nil {
-		return nil, nil
-	}
-	entries, err := in.manifest().ModifiedSince(ctx, files[0].Modified)
-	if err != nil {
-		return nil, err
-	}
-	contentOf := func(file drivers.File) drivers.File {
-		return drivers.File{Modified: file.Modified.UTC(), Digest: file.Digest}
-	}
-	arrivals := map[drivers.File]int{}
-	for _, file := range files {
-		if _, wasRead := found.entries[file.Name]; !wasRead {
-			arrivals[contentOf(file)]++
-		}
-	}
-	former := manifest.Entries{}
-	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		entry := entries[name]
-		if _, isListed := found.entries[name]; !isListed && arrivals[contentOf(entry.File)] > 0 {
-			arrivals[contentOf(entry.File)]--
-			former[name] = entry
-		}
-	}
-	return former, nil
 }
 
 // Move implements Mover. No file is read again or skipped for it, so all that it can do is to settle a doubt.
