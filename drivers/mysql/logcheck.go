@@ -153,7 +153,7 @@ func (c *logConn) hasRunXA(ctx context.Context) (bool, error) {
 	if err := firstError(results); err != nil {
 		return false, err
 	}
-	return len(results[0].rows) > 0 || pairs(results[1].rows)["Com_xa_commit"] != "0", nil
+	return len(results[0].rows) > 0 || pairs(results[1].rows)["com_xa_commit"] != "0", nil
 }
 
 // lockFault is set if Begin could not lock a schema's tables. It asks for a table that does not exist, and so locks nothing.

@@ -124,7 +124,13 @@ func TestRestartAndCrash(t *testing.T) {
 	server := testserver.Dedicated(t, testserver.EngineMariaDB, map[string]string{"innodb_flush_log_at_trx_commit": "2", "lower_case_table_names": "1"})
 	db := server.Database(t)
 	db.Exec("create table Orders (id int primary key)")
-	f := follow(t, db, "ORDERS")
+	follower := db.Follower()
+	// Unlike a shared server, this one has run no XA transaction.
+	if faults := check(t, follower, "ORDERS"); faults != nil {
+		t.Errorf("the manual's grants leave these faults: %v", faults)
+	}
+	f := newFollower(t, db, drivers.Settings{URL: follower}, "ORDERS")
+	f.start()
 	f.expect("insert into orders values (1); truncate `oRDers`", "I ORDERS 1", "T ORDERS")
 	must(t, server.Restart(t.Context()))
 	var err error
