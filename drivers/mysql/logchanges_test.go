@@ -33,7 +33,8 @@ func TestLogHasChangesInOrder(t *testing.T) {
 		}
 		f.expect("", "I t 4|d", "I t 5|e")
 
-		f.exec("insert into t values (6, 'f')")
+		// MariaDB logs the time that a session has set for itself, which is here a year ahead.
+		f.exec("set timestamp = unix_timestamp() + 365 * 86400; insert into t values (6, 'f')")
 		f.readUntil(f.inspect().End, func(chunk *drivers.LogChunk) {
 			if last := chunk.Commits[len(chunk.Commits)-1]; time.Since(last.Time).Abs() > time.Hour {
 				t.Errorf("the commit has the time %v", last.Time)
@@ -231,6 +232,17 @@ func TestLogOfChangedDefinitions(t *testing.T) {
 		f.expect("set sql_log_bin = 0; alter table t add n int; set sql_log_bin = 1; insert into t values (5, 'a', 1)", "G t")
 		expectText(t, f.register(), "t: its columns changed")
 		f.expect("drop database "+db.Name+"; create database "+db.Name, "G t", "G odd `né")
+	})
+}
+
+// Such rows would have one column's values in the place of another, and so escape its mask.
+func TestRowsBetweenAChangeOfColumnsAndItsReversalAreNotRead(t *testing.T) {
+	onEach(t, func(t *testing.T, db *testserver.Database) {
+		db.Exec("create table t (id int primary key, plain text, secret text)")
+		f := follow(t, db, "t")
+		f.expect(`alter table t modify secret text after id; insert into t (id, plain, secret) values (1, 'p', 's');
+			alter table t modify secret text after plain`, "G t", "G t", "G t")
+		f.expect("insert into t values (2, 'p', 's')", "I t 2|p|s")
 	})
 }
 

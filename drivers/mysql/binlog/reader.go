@@ -119,7 +119,7 @@ func (r *Reader) scan() error {
 	r.delivering = true
 	r.commit = drivers.Commit{Position: s.at.Position(), Time: s.time}
 	if s.time.IsZero() {
-		r.commit.Time = s.clock
+		r.commit.Time = r.notAfterNow(s.clock)
 	}
 	switch s.ending {
 	case committed:
@@ -128,6 +128,14 @@ func (r *Reader) scan() error {
 		r.replay, err = r.replayOfPrepared(s.xid)
 	}
 	return err
+}
+
+// notAfterNow bounds an event's time, which a session can set as it likes. No later commit could be dated before it.
+func (r *Reader) notAfterNow(t time.Time) time.Time {
+	if now := r.config.Now(); t.After(now) {
+		return now
+	}
+	return t
 }
 
 // deliver adds the transaction's next step to the chunk, or else its commit.
@@ -205,7 +213,7 @@ func (r *Reader) apply(out output, e effect) {
 	}
 }
 
-// recheck has the tables looked up that a statement may have altered. If their columns prove the same, their later rows are read as before.
+// recheck has the tables looked up that a statement may have altered. If their columns prove the same, the rows that are written from then on are read as before.
 func (r *Reader) recheck(e effect) error {
 	if !e.alters {
 		return nil
@@ -225,7 +233,7 @@ func (r *Reader) alter(c *claim, at drivers.LogPosition) {
 	if !slices.Contains(r.altered, c) {
 		r.altered = append(r.altered, c)
 	}
-	c.altered = at
+	c.altered, c.trueFrom = at, 0
 }
 
 // Close disconnects.

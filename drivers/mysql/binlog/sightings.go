@@ -53,6 +53,9 @@ type claim struct {
 	subject, layout string
 	// altered is the position of a statement that may have made it untrue, or 0.
 	altered drivers.LogPosition
+	// trueFrom is the position at which it was first seen to be true after that statement, or 0.
+	// Rows before it may have another layout, which a later statement undid.
+	trueFrom drivers.LogPosition
 }
 
 func tableClaim(name Name, layout string) claim {
@@ -66,7 +69,7 @@ func ancestorClaim(a Ancestor) claim {
 // key names the claim in a Bookmark.
 func (c *claim) key() string { return c.subject + " " + c.layout }
 
-// confirm reports whether a claim is true of the rows at a position. It forgets an alteration that proves to have kept the layout.
+// confirm reports whether a claim is true of the rows at a position. It forgets an alteration once the layout is known to be the same.
 func (s *Sightings) confirm(c *claim, at drivers.LogPosition) bool {
 	s.mutex.Lock()
 	seen, ok := s.latest[c.subject]
@@ -74,7 +77,13 @@ func (s *Sightings) confirm(c *claim, at drivers.LogPosition) bool {
 	if ok && seen.layout != c.layout && seen.first < at {
 		return false
 	}
-	if seen.layout == c.layout && seen.last >= c.altered {
+	if c.altered == 0 {
+		return true
+	}
+	if c.trueFrom == 0 && seen.layout == c.layout && seen.last >= c.altered {
+		c.trueFrom = seen.last
+	}
+	if c.trueFrom != 0 && at >= c.trueFrom {
 		c.altered = 0
 	}
 	return c.altered == 0
