@@ -64,7 +64,7 @@ func (m Manifest) All(ctx context.Context) (Entries, error) { return m.load(ctx,
 
 // Named returns the entries that have these names.
 func (m Manifest) Named(ctx context.Context, names ...string) (Entries, error) {
-	return m.load(ctx, "name in (select unnest($2::text[]))", names)
+	return m.load(ctx, "name = any($2::text[])", names)
 }
 
 // ModifiedSince returns the entries of the files that were modified at a time or later.
@@ -72,7 +72,8 @@ func (m Manifest) ModifiedSince(ctx context.Context, since time.Time) (Entries, 
 	return m.load(ctx, "modified >= $2", since)
 }
 
-// load plans its query each time, since the best plan for one name is the worst for ten thousand.
+// load plans its query each time, so that Postgres can hash a long list of names. A join with that list would
+// take quadratic time for as long as the statistics know nothing of the dataset.
 func (m Manifest) load(ctx context.Context, condition string, args ...any) (Entries, error) {
 	found, _ := m.Conn.Query(ctx, `select name, size, modified, version, digest, since, loaded_by, longer
 		from rowmill.file where dataset = $1 and dropped_by is null and `+condition, append([]any{pgx.QueryExecModeDescribeExec, m.Dataset}, args...)...)
@@ -107,7 +108,7 @@ func (m Manifest) Apply(ctx context.Context, batch int64, change Change) error {
 	if change.Clears {
 		_, err = m.Conn.Exec(ctx, drop, m.Dataset, batch)
 	} else if len(dropped) > 0 {
-		_, err = m.Conn.Exec(ctx, drop+` and name in (select unnest($3::text[]))`, pgx.QueryExecModeDescribeExec, m.Dataset, batch, dropped)
+		_, err = m.Conn.Exec(ctx, drop+` and name = any($3::text[])`, pgx.QueryExecModeDescribeExec, m.Dataset, batch, dropped)
 	}
 	if err != nil || len(change.Put) == 0 {
 		return err
