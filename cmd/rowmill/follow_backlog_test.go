@@ -96,3 +96,11 @@ func TestAChangeMadeWhileThePublicationHadAnotherNameIsMended(t *testing.T) {
 	s.each(`alter publication `+name+` rename to aside`, `delete from items where id = 1`, `alter publication aside rename to `+name)
 	s.catchesUp("items: the replication slot was dropped")
 }
+
+func TestAChangeThatAFormerRowFilterFailsOnIsMended(t *testing.T) {
+	s := newFollowSite(t, itemsSchema, followed("items", "items", "replace"))
+	s.run("refresh items", 0)
+	publish := `alter publication ` + s.warehouse.Rows(`select name from rowmill.logs`)[0] + ` set table items`
+	s.each(publish+` where (1 / (id - 1) > 0)`, `delete from items where id = 1`, publish)
+	s.catchesUp("items: the replication slot was dropped")
+}

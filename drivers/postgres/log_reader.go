@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -168,17 +169,24 @@ func (r *logReader) advance(chunk *drivers.LogChunk) error {
 	return r.take(chunk, data)
 }
 
-// dropIfUnreadable drops the slot if the stream has failed at a change that was made while the publication had another name.
-// Before version 18, Postgres never reads past such a change. The next Open finds the log lost, and starts anew.
+// dropIfUnreadable drops the slot if the stream has failed at a change that Postgres will never read past, since it decodes
+// each under the publication as it then was. The next Open finds the log lost, and starts anew.
 func (r *logReader) dropIfUnreadable(failure error) error {
-	const undefinedObject = "42704"
-	if refusal, ok := errors.AsType[*pgconn.PgError](failure); !ok || refusal.Code != undefinedObject {
+	const undefinedObject, dataExceptions = "42704", "22"
+	var change string
+	switch refusal, ok := errors.AsType[*pgconn.PgError](failure); {
+	case ok && refusal.Code == undefinedObject:
+		change = "from a time when the publication was missing"
+	case ok && strings.HasPrefix(refusal.Code, dataExceptions):
+		// The server's message may quote a value.
+		change = "that the source fails to send, as when a row filter of the publication fails on it (SQLSTATE " + refusal.Code + ")"
+	default:
 		return failure
 	}
 	if err := r.control.dropSlot(r.ctx, r.log.slot); err != nil {
-		return errors.Join(failure, err)
+		return fmt.Errorf("the log has a change %s, and its replication slot cannot be dropped: %w", change, err)
 	}
-	return drivers.Retryable(errors.New("the log has a change from a time when the publication was missing, and cannot be read past it; the replication slot is made anew"))
+	return drivers.Retryable(fmt.Errorf("the log has a change %s, and cannot be read past it; the replication slot is made anew", change))
 }
 
 // reach notes that every transaction up to a position has been sent.
