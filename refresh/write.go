@@ -326,6 +326,9 @@ func duplicateHint(err error, t strategy.Target) error {
 	case t.Postponed != nil:
 		return fmt.Errorf("the result has rows that the table cannot hold side by side; primary_key must be unique in it, "+
 			"and a unique constraint must be deferrable if a new row can take the value of a deleted one: %w", err)
+	case t.Table.Watched:
+		return fmt.Errorf("the result has rows that the table cannot hold side by side; primary_key must be unique in it, "+
+			"and a unique constraint must be deferrable if rows that are updated in place can exchange its values: %w", err)
 	default:
 		return fmt.Errorf("the result has rows that the table cannot hold side by side; primary_key must be unique in it: %w", err)
 	}

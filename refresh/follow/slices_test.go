@@ -1,6 +1,12 @@
 package follow_test
 
-import "testing"
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/rowmill/rowmill/refresh"
+)
 
 // The keys of such a table have the same columns as its rows, and both are staged.
 func TestGatheredRowsOfATableThatIsAllKeyOutlastADelete(t *testing.T) {
@@ -33,4 +39,19 @@ func TestAnEndedVersionHasNoUntrackedValueFromTheTransactionThatEndedIt(t *testi
 	m.source.Exec(`update items set note = 3; truncate items; insert into items values (4, 0, 4)`)
 	m.refreshAll()
 	m.want(`select id, name, note from s.items order by id, _rowmill_valid_from`, []string{"1|0|0", "1|1|2", "2|0|0", "3|0|2", "4|0|4"})
+}
+
+func TestAComparisonThatCannotExchangeUniqueValuesSaysWhatWouldLetIt(t *testing.T) {
+	t.Parallel()
+	m := newMillOf(t, `dataset.seats = { source = "s", table = "seats", strategy = "replace", follow = true }`, 0)
+	m.source.Exec(`create table seats (id int primary key, place int); insert into seats values (1, 1), (2, 2)`)
+	m.refreshAll()
+	m.warehouse.Exec(`alter table s.seats add constraint one_each unique (place); create table tickets (seat int references s.seats)`)
+	m.source.Exec(`alter table seats alter place type int using 3 - place`)
+	if err := m.run(m.members[0], refresh.KindRefresh); !strings.Contains(fmt.Sprint(err), "must be deferrable") {
+		t.Fatalf("got %v", err)
+	}
+	m.warehouse.Exec(`alter table s.seats drop constraint one_each, add unique (place) deferrable`)
+	m.refreshAll()
+	m.want(`select id, place from s.seats order by id`, []string{"1|2", "2|1"})
 }
