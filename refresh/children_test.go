@@ -553,7 +553,7 @@ func TestABadRowOfACSVReplyObeysOnBadValue(t *testing.T) {
 				api.URL, fromTable, replace+"\n"+inGroup, policy, strings.Join([]string{replace, inGroup, forEachP, byParentID, "[group.g]"}, "\n")))
 			_, err := f.tryGroup(refresh.KindRefresh)
 			if want == "" {
-				f.refused(err, "parent_id = 1", "a row of 2 fields", `"page 1", line 4`)
+				f.refused(err, "parent_id = 1", "a row of 2 fields", `"page 1 for the parent with id = 1", line 4`)
 				return
 			}
 			f.must(err)

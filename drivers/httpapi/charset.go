@@ -24,7 +24,7 @@ func toUTF8(reply *client.Reply, chosen string) error {
 	name := cmp.Or(charset.Marked(reply.Body), chosen, parameters["charset"])
 	encoding, err := charset.Named(name)
 	switch {
-	case encoding == unicode.UTF8:
+	case reply.MarkedUTF8, encoding == unicode.UTF8:
 		return nil
 	case chosen == "" && isJSONInUTF8(reply.Body):
 		// JSON is UTF-8 by its standard, and many servers label it with their default charset all the same.

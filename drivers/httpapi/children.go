@@ -93,7 +93,7 @@ func (s *source) askForEach(ctx context.Context, query drivers.Query, records *R
 		var miss *drivers.Miss
 		err := walk.restart(parent.Values)
 		if err == nil {
-			err = pager.fetch(ctx, walk.first, parent.Row)
+			err = pager.fetch(ctx, walk.first, parent)
 		}
 		if err != nil {
 			err = fmt.Errorf("the parent with %s: %w", describeParent(parent), err)

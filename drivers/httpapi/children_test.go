@@ -206,3 +206,12 @@ func TestAllConnectionsShareTheRateLimit(t *testing.T) {
 		t.Errorf("five requests were sent within %s", took)
 	}
 }
+
+func TestADoubtAboutACSVReplyNamesItsParent(t *testing.T) {
+	query := get("", drivers.Paging{})
+	query.Request.Path = `/t/{{parent "id"}}`
+	_, err := readChildren(t, answering(t, "text/csv", "n,day\n1,03/04/2026\n"), query, "north")
+	if err == nil || !strings.Contains(err.Error(), "page 1 for the parent with id") || !strings.Contains(err.Error(), "north") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -42,6 +42,16 @@ func (l likeness) isColumn(name string) bool {
 func (l likeness) isNamed(name string) bool { return l.words[strings.ToLower(name)] }
 func (l likeness) isField(name string) bool { return l.isColumn(name) || l.isNamed(name) }
 
+// namesMessage reports whether the program names a field in which an object has a message, and so judges that itself.
+func (l likeness) namesMessage(object rawjson.Value) bool {
+	for name := range object.Members() {
+		if messageField.MatchString(name) && l.isNamed(name) {
+			return true
+		}
+	}
+	return false
+}
+
 // isTelling reports whether a field marks a record. Before the first load, any may.
 func (l likeness) isTelling(name string) bool {
 	if errorField.MatchString(name) {

@@ -176,6 +176,9 @@ func (w *requestWalk) Take(ctx context.Context, reply *client.Reply, records *Re
 	}
 	next, err := w.next(ctx, page, records.digest.Sum64())
 	if next == nil && err == nil && claimed {
+		if w.counted {
+			return nil, errors.New("this page has no records, yet the API says that there is more, so some may be missing; if an empty page is the end all the same, let paging.more yield false for it")
+		}
 		return nil, errors.New("the API says that there is more, but paging leads to no next page; correct paging, or set paging = { first_only = true } if one page is all you want")
 	}
 	w.promised = claimed || !w.counted

@@ -110,6 +110,7 @@ func TestPagingCannotRunForEverOrStopShort(t *testing.T) {
 		"repeats the one before":     {get(".d", drivers.Paging{Page: "p"}), `{"d":[{"id":1}],"served":N}`},
 		"1000 pages in a row":        {get(".d", drivers.Paging{Token: ".next"}, "t={{page_cursor}}"), `{"d":[],"next":N}`},
 		"more than 5 pages":          {get(".d", drivers.Paging{Page: "p", MaxPages: 5}), `{"d":[{"id":N}]}`},
+		"no records, yet the API":    {get(".d", drivers.Paging{Page: "p", More: "$page < 3"}), `{"d":[]}`},
 		"says that there is more":    {get(".d", drivers.Paging{}), `{"d":[{"id":1}],"has_more":true}`},
 		"set paging = { first_only":  {get(".d[] | select(.a)", drivers.Paging{}), `{"d":[{"id":1}],"next":"/s"}`},
 		"paging leads to no next":    {get(".d", drivers.Paging{NextURL: ".nxt"}), `{"d":[{"id":1}],"next":"/s"}`},

@@ -22,7 +22,7 @@ func (r *Records) inherit(columns []drivers.Column) {
 // EndRecord gives the record under way its parent's values, if it has a parent, and ends it.
 func (r *Records) EndRecord() error {
 	for i, column := range r.parentColumns {
-		r.Field([]byte(column.Name)).Bytes(r.parent.Field(i))
+		r.Field([]byte(column.Name)).Bytes(r.parent.Row.Field(i))
 	}
 	return r.Spool.EndRecord()
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/drivers/document"
 	"github.com/rowmill/rowmill/drivers/httpapi/client"
-	"github.com/rowmill/rowmill/drivers/pgcopy"
 )
 
 const (
@@ -42,7 +41,7 @@ func (s *source) read(ctx context.Context, query drivers.Query) (drivers.Rows, e
 	defer records.Discard()
 	records.key = cursor.key(query.Key)
 	pager := pager{client: s.client, query: query, walk: walk, records: records}
-	if err := pager.fetch(ctx, first, nil); err != nil {
+	if err := pager.fetch(ctx, first, drivers.Parent{}); err != nil {
 		return nil, err
 	}
 	if records.tables != nil {
@@ -77,8 +76,8 @@ func (e *pageError) Error() string {
 
 func (e *pageError) Unwrap() error { return e.cause }
 
-// fetch adds the records of a request's page, and of those that follow. parent is nil unless they are a parent's children.
-func (p *pager) fetch(ctx context.Context, request *client.Request, parent pgcopy.Row) error {
+// fetch adds the records of a request's page, and of those that follow. parent is empty unless they are a parent's children.
+func (p *pager) fetch(ctx context.Context, request *client.Request, parent drivers.Parent) error {
 	progress := progress{maxPages: cmp.Or(p.query.Paging.MaxPages, defaultMaxPages), seen: map[[2]uint64]bool{}}
 	var path string
 	for page := 1; request != nil && !p.records.reached(p.query.Limit); page++ {
@@ -106,7 +105,7 @@ type takenPage struct {
 	digest uint64
 }
 
-func (p *pager) fetchPage(ctx context.Context, request *client.Request, parent pgcopy.Row) (takenPage, error) {
+func (p *pager) fetchPage(ctx context.Context, request *client.Request, parent drivers.Parent) (takenPage, error) {
 	reply, err := p.client.Do(ctx, request, &p.body)
 	if err != nil {
 		return takenPage{}, err

@@ -14,7 +14,6 @@ import (
 	"github.com/rowmill/rowmill/drivers/document"
 	"github.com/rowmill/rowmill/drivers/httpapi/client"
 	"github.com/rowmill/rowmill/drivers/httpapi/rawjson"
-	"github.com/rowmill/rowmill/drivers/pgcopy"
 )
 
 // Records are the records of one read.
@@ -34,8 +33,8 @@ type Records struct {
 
 	// mu is held while a page is taken. It guards the Spool, and all that follows.
 	mu sync.Mutex
-	// parent has the values of parentColumns for the page at hand.
-	parent pgcopy.Row
+	// parent is that of the page at hand, if it has one. Its Row starts with the values of parentColumns.
+	parent drivers.Parent
 	// tables, unless nil, has the records in place of the Spool.
 	tables *tablePages
 	// hasTable and hasJSON say in which formats records have come.

@@ -105,8 +105,29 @@ func (p *page) readLines(records *Records) error {
 	if err != nil {
 		return records.Unexpected(p.reply, err)
 	}
-	if last, _ := rawjson.Parse(text, nil); reportsError(last, p.like.isField) && !p.like.isRecord(last, true) {
+	last, _ := rawjson.Parse(text, nil)
+	switch {
+	case p.like.isRecord(last, true):
+		return nil
+	case reportsError(last, p.like.isField):
 		return records.reportedError(last)
+	case isOnlyMessage(last) && !p.like.namesMessage(last) && hasOneMessageAmongOthers(p.reply.Body):
+		return fmt.Errorf("the reply's last line has only a message, so the reply may be cut short; the API sent %s; "+
+			"if such a line is no error, name its field in records, as in '.[] | select(.id or .message)'", records.Quote(text))
 	}
 	return nil
+}
+
+// hasOneMessageAmongOthers reports whether an array has several elements, of which just one is only a message.
+func hasOneMessageAmongOthers(array []byte) bool {
+	lines, _ := rawjson.Parse(array, nil)
+	var messages, others int
+	for _, line := range lines.Elements() {
+		if isOnlyMessage(line) {
+			messages++
+		} else {
+			others++
+		}
+	}
+	return messages == 1 && others > 0
 }

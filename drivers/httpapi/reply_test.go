@@ -44,6 +44,7 @@ func TestEachFormatAndCharsetGivesTheSameRows(t *testing.T) {
 		"JSON Lines in Latin-1":       {"application/x-ndjson; charset=ISO-8859-1", strings.Replace(one, "ë", "\xeb", 1) + "\n" + two},
 		"UTF-16 with only a mark":     {"application/json", utf16},
 		"CSV that is labelled ASCII":  {"text/csv; charset=US-ASCII", table},
+		"CSV, marked and mislabelled": {"text/csv; charset=ISO-8859-1", "\ufeff" + table},
 		"JSON that is labelled CSV":   {"text/csv", "[" + one + "," + two + "]"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -84,10 +85,27 @@ func TestAMessageIsNoPageOfAFirstLoad(t *testing.T) {
 	apitest.Expect(t, paged(record, `[{"id": 2, "status": "failed"}]`), query, "id bigint|status text", "1|NULL", "2|failed")
 }
 
+func TestALastLineThatIsOnlyAMessageIsNoRecord(t *testing.T) {
+	const record, message = `{"id": 1, "message": "hi"}` + "\n", `{"message": "timed out"}` + "\n"
+	lines := func(body string) drivers.Source { return answering(t, "application/x-ndjson", body) }
+	for _, known := range [][]drivers.Column{nil, {{Name: "id", Type: pgcopy.Int8}, {Name: "message", Type: pgcopy.Text}}} {
+		query := get("", drivers.Paging{})
+		query.Known = known
+		apitest.ExpectError(t, lines(record+message), query, "timed out")
+		apitest.Expect(t, lines(record+message+message), query, "id bigint|message text", "1|hi", "NULL|timed out", "NULL|timed out")
+		query.Records = ".[] | select(.id)"
+		apitest.ExpectError(t, lines(record+message), query, "timed out")
+		query.Records = ".[] | select(.id or .message)"
+		apitest.Expect(t, lines(record+message), query, "id bigint|message text", "1|hi", "NULL|timed out")
+	}
+	apitest.Expect(t, lines(message), get("", drivers.Paging{}), "message text", "timed out")
+}
+
 func TestADatasetsFormatGoesBeforeTheServers(t *testing.T) {
 	query := get("", drivers.Paging{})
 	query.Format = fileformat.Options{Type: fileformat.CSV, Encoding: "windows-1252", DateFormat: "%d/%m/%Y", Null: []string{"-"}}
 	apitest.Expect(t, answering(t, "text/plain; charset=utf-8", "day,name\n03/04/2026,Zo\xeb\n-,x\n"), query, "day date|name text", "2026-04-03|Zoë", "NULL|x")
+	apitest.Expect(t, answering(t, "text/plain", "\ufeffday,name\n03/04/2026,Zoë\n"), query, "day date|name text", "2026-04-03|Zoë")
 	query.Format = fileformat.Options{Type: fileformat.JSONLines}
 	apitest.Expect(t, answering(t, "application/json", `{"id": 1}`), query, "id bigint", "1")
 	query.Format, query.Records = fileformat.Options{Type: fileformat.JSON}, ".data[]"

@@ -24,7 +24,7 @@ func (p *page) takeTable(ctx context.Context, how reading, records *Records) err
 		// A program sees only strings, so no row can change a column's type.
 		how.format.Units = new(false)
 	}
-	survey, err := surveyPage(ctx, p.number, p.reply.Body, how.format)
+	survey, err := surveyPage(ctx, records.pageName(p.number), p.reply.Body, how.format)
 	if err != nil {
 		return err
 	}
@@ -52,8 +52,16 @@ func (p *page) takeTable(ctx context.Context, how reading, records *Records) err
 	return nil
 }
 
-func surveyPage(ctx context.Context, number int, body []byte, format fileformat.Options) (*fileformat.Survey, error) {
-	return fileformat.NewSurvey(ctx, fileformat.InMemory(fmt.Sprintf("page %d", number), body), format)
+// pageName is what messages call the page at hand, where they would name a file.
+func (r *Records) pageName(number int) string {
+	if len(r.parent.Values) == 0 {
+		return fmt.Sprintf("page %d", number)
+	}
+	return fmt.Sprintf("page %d for the parent with %s", number, describeParent(r.parent))
+}
+
+func surveyPage(ctx context.Context, name string, body []byte, format fileformat.Options) (*fileformat.Survey, error) {
+	return fileformat.NewSurvey(ctx, fileformat.InMemory(name, body), format)
 }
 
 // judgeHeader fails a reply with no rows whose one line is not the dataset's header. It may be a message, such as "Quota exceeded".

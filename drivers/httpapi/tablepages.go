@@ -22,14 +22,14 @@ const keptChunk = 256 << 10
 // is a boolean or a word depends on all of them, so they are kept, and read as files are after the last.
 type tablePages struct {
 	combiner *fileformat.Combiner
-	// file has each page's format, parent and body, each after its length.
+	// file has each page's name, format, parent and body, each after its length.
 	file *sealed.File
 	size int64
 	// format is the same for each page, except for its Type.
 	format fileformat.Options
-	// numbers has each page's number, and rows counts the rows of them all.
-	numbers []int
-	rows    int64
+	// count counts the pages, and rows the rows of them all.
+	count int
+	rows  int64
 }
 
 func newTablePages(format fileformat.Options, known []drivers.Column, key *document.Key) (*tablePages, error) {
@@ -67,11 +67,11 @@ func (r *Records) keepTable(p *page, format fileformat.Options, survey *fileform
 		}
 	}
 	t := r.tables
-	if err := t.keep([]byte(format.Type), r.parent, p.reply.Body); err != nil {
+	if err := t.keep([]byte(r.pageName(p.number)), []byte(format.Type), r.parent.Row, p.reply.Body); err != nil {
 		return inTemporaryFile(err)
 	}
 	r.Note(belowHeader(p.reply.Body, survey))
-	t.numbers = append(t.numbers, p.number)
+	t.count++
 	t.rows += survey.Rows()
 	return t.combiner.Add(survey)
 }

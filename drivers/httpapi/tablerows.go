@@ -65,7 +65,7 @@ func (r *tableRows) Next(b *pgcopy.Buffer) error {
 		switch {
 		case err == nil:
 			r.appendRow(b)
-		case errors.Is(err, io.EOF) && r.opened < len(r.pages.numbers):
+		case errors.Is(err, io.EOF) && r.opened < r.pages.count:
 			err = r.openPage()
 		}
 		if err != nil {
@@ -77,13 +77,13 @@ func (r *tableRows) Next(b *pgcopy.Buffer) error {
 
 // openPage surveys the next page again, since the surveys of all the pages would not fit in memory.
 func (r *tableRows) openPage() error {
-	var pageType []byte
-	if err := readKept(r.kept, &pageType, &r.parent, &r.body); err != nil {
+	var name, pageType []byte
+	if err := readKept(r.kept, &name, &pageType, &r.parent, &r.body); err != nil {
 		return inTemporaryFile(err)
 	}
 	format := r.pages.format
 	format.Type = fileformat.Type(pageType)
-	survey, err := surveyPage(r.ctx, r.pages.numbers[r.opened], r.body, format)
+	survey, err := surveyPage(r.ctx, string(name), r.body, format)
 	if err != nil {
 		return err
 	}

@@ -53,6 +53,8 @@ type Reply struct {
 	Status int
 	Header http.Header
 	Body   []byte
+	// MarkedUTF8 says that the body started with UTF-8's byte-order mark, which Body leaves out.
+	MarkedUTF8 bool
 }
 
 // Client is one source's connection. It is safe for concurrent use.
@@ -234,12 +236,9 @@ func (c *Client) send(ctx context.Context, request *Request, body *bytes.Buffer)
 	if max(response.ContentLength, int64(body.Len())) > MaxReplySize {
 		return nil, fmt.Errorf("the reply is larger than %d MiB; ask the API for smaller pages", MaxReplySize>>20)
 	}
-	return &Reply{
-		URL:    response.Request.URL,
-		Status: response.StatusCode,
-		Header: response.Header,
-		Body:   bytes.TrimPrefix(body.Bytes(), []byte("\ufeff")),
-	}, nil
+	reply := &Reply{URL: response.Request.URL, Status: response.StatusCode, Header: response.Header}
+	reply.Body, reply.MarkedUTF8 = bytes.CutPrefix(body.Bytes(), []byte("\ufeff"))
+	return reply, nil
 }
 
 // withoutURL drops the URL that net/url and net/http put into errors, since its query may hold a key.
