@@ -17,7 +17,7 @@ import (
 )
 
 // utf8Names are read as UTF-8. The library takes ASCII for windows-1252, in which any byte means something. UTF-8 covers ASCII too, and can be checked.
-var utf8Names = []string{"", "ascii", "us-ascii"}
+var utf8Names = []string{"", "ascii", "us-ascii", "ansi_x3.4-1968"}
 
 // marks has the byte-order mark of each encoding that has one.
 var marks = map[string]string{"utf-8": "\ufeff", "utf-16le": "\xff\xfe", "utf-16be": "\xfe\xff"}

@@ -16,6 +16,7 @@ func TestTextIsExactOrInvalid(t *testing.T) {
 		{"", "\ufeffZoë", "Zoë"},
 		{"", "Zo\xeb", invalid},
 		{"US-ASCII", "Zoë", "Zoë"},
+		{"ANSI_X3.4-1968", "Zoë", "Zoë"},
 		{"ascii", "Zo\xeb", invalid},
 		{"latin1", "Zo\xeb", "Zoë"},
 		{"latin1", "\ufeffZoë", "Zoë"},

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"mime"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -29,6 +30,8 @@ func toUTF8(reply *client.Reply, chosen string) error {
 	case chosen == "" && isJSONInUTF8(reply.Body):
 		// JSON is UTF-8 by its standard, and many servers label it with their default charset all the same.
 		return nil
+	case chosen == "" && strings.EqualFold(name, "utf-16"):
+		return errors.New(`the reply declares UTF-16, but has no byte-order mark; set format.encoding to "utf-16le" or "utf-16be"`)
 	case err != nil:
 		return fmt.Errorf("the reply declares the charset %q, which is not known; set format.encoding to the one that it has", name)
 	}
