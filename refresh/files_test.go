@@ -196,6 +196,54 @@ func TestAddNewKeepsTheRowsOfEveryFileEverSeen(t *testing.T) {
 	m.hasIDs("1 2 2 3 4 5 6")
 }
 
+func TestAFileThatGrewAndWasRotatedHasItsRowsOnce(t *testing.T) {
+	m := newFileMill(t, addNew)
+	m.put("log.csv", "1,a")
+	m.put("day1.csv", "9,z")
+	m.refresh()
+	m.put("log.1.csv", "1,a", "2,b")
+	m.put("log.csv", "3,c")
+	m.refresh()
+	m.must(os.Rename(filepath.Join(m.folder, "log.1.csv"), filepath.Join(m.folder, "log.2.csv")))
+	m.put("log.1.csv", "3,c", "4,d")
+	m.put("log.csv", "5,e")
+	t.Log("an export that repeats the one before is another file")
+	m.remove("day1.csv")
+	m.put("day2.csv", "9,z", "10,z")
+	m.refresh()
+	m.has(byFile, "9|z|day1.csv", "9|z|day2.csv", "10|z|day2.csv", "3|c|log.1.csv", "4|d|log.1.csv", "1|a|log.2.csv", "2|b|log.2.csv", "5|e|log.csv")
+	m.verifies()
+}
+
+func TestTheRowsThatARevertPutsBackAreNotDoubled(t *testing.T) {
+	m := newFileMill(t, addNew)
+	m.put("a.csv", "1,a")
+	m.refresh()
+	for _, bad := range []string{"2,bad", "3,worse"} {
+		m.put("a.csv", bad)
+		m.reverts(m.refresh().Batch)
+	}
+	m.put("a.csv", "1,a", "4,a")
+	m.refresh()
+	m.has(byFile, "1|a|a.csv", "4|a|a.csv")
+	m.verifies()
+
+	m.must(os.Rename(filepath.Join(m.folder, "a.csv"), filepath.Join(m.folder, "b.csv")))
+	m.reverts(m.refresh().Batch)
+	m.put("b.csv", "1,a", "4,a", "5,b")
+	m.refresh()
+	m.has(byFile, "1|a|b.csv", "4|a|b.csv", "5|b|b.csv")
+
+	t.Log("after a replay, the earlier file is a new one again")
+	m.put("b.csv", "6,other")
+	other := m.refresh().Batch
+	m.reverts(other)
+	m.must(m.replay(other))
+	m.put("b.csv", "1,a", "4,a", "5,b")
+	m.refresh()
+	m.hasIDs("1 1 4 4 5 5 6")
+}
+
 func TestARevertedFileStaysOutUnlessItIsRewound(t *testing.T) {
 	m := newFileMill(t, addNew)
 	m.put("a.csv", "1,a")

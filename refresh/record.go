@@ -16,6 +16,7 @@ import (
 	"github.com/rowmill/rowmill/refresh/kept"
 	"github.com/rowmill/rowmill/refresh/ledger"
 	"github.com/rowmill/rowmill/refresh/lineage"
+	"github.com/rowmill/rowmill/refresh/manifest"
 	"github.com/rowmill/rowmill/refresh/parents"
 	"github.com/rowmill/rowmill/refresh/resume"
 	"github.com/rowmill/rowmill/refresh/rows"
@@ -244,6 +245,7 @@ func recordBatch(ctx context.Context, c *call, r round, statements *pgx.Batch, w
 	}
 	follow.QueueCascade(statements, w.cascadedTo())
 	if w.replayed != nil {
+		manifest.QueueReplay(statements, d.Name, w.batch.ID)
 		parents.QueueReplay(statements, d.Name, w.batch.ID)
 	}
 	if advance.Rereads {

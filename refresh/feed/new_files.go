@@ -46,12 +46,16 @@ func (f NewFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	if err != nil {
 		return Reading{}, err
 	}
-	var former manifest.Entries
+	var former, restored manifest.Entries
 	if !f.Updates && !f.Transient {
 		if former, err = in.renamed(ctx, found, files, replaced); err != nil {
 			return Reading{}, err
 		}
+		if restored, err = in.restored(ctx, found, files); err != nil {
+			return Reading{}, err
+		}
 		maps.Copy(replaced, former)
+		maps.Copy(replaced, restored)
 	}
 	var position FilesPosition
 	if in.Position.Files != nil {
@@ -80,7 +84,9 @@ func (f NewFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	}
 	if len(replaced) > 0 {
 		part.Meaning, checkpoint.advance.Rereads = AllRows, true
-		part.Range.Among = amongFiles(append(namesOf(files), checkpoint.change.Gone...), func(name string) int64 {
+		names := slices.AppendSeq(namesOf(files), maps.Keys(replaced))
+		slices.Sort(names)
+		part.Range.Among = amongFiles(slices.Compact(names), func(name string) int64 {
 			if entry, ok := replaced[name]; ok {
 				return in.firstBatchOf(entry)
 			}

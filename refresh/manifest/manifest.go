@@ -22,6 +22,8 @@ type Entry struct {
 	LoadedBy int64
 	// Longer are the files that had its name before, the latest first, as far as each is longer than the next. It may yet turn out to be their start.
 	Longer []Content
+	// Restored is nil unless the batch that read it is reverted.
+	Restored *Restored
 }
 
 // Content is the bytes that a file had. It is stored as JSON.
@@ -75,11 +77,11 @@ func (m Manifest) ModifiedSince(ctx context.Context, since time.Time) (Entries, 
 // load plans its query each time, so that Postgres can hash a long list of names. A join with that list would
 // take quadratic time for as long as the statistics know nothing of the dataset.
 func (m Manifest) load(ctx context.Context, condition string, args ...any) (Entries, error) {
-	found, _ := m.Conn.Query(ctx, `select name, size, modified, version, digest, since, loaded_by, longer
+	found, _ := m.Conn.Query(ctx, `select name, size, modified, version, digest, since, loaded_by, longer, restored
 		from rowmill.file where dataset = $1 and dropped_by is null and `+condition, append([]any{pgx.QueryExecModeDescribeExec, m.Dataset}, args...)...)
 	entries := Entries{}
 	var e Entry
-	_, err := pgx.ForEachRow(found, []any{&e.Name, &e.Size, &e.Modified, &e.Version, &e.Digest, &e.Since, &e.LoadedBy, &e.Longer}, func() error {
+	_, err := pgx.ForEachRow(found, []any{&e.Name, &e.Size, &e.Modified, &e.Version, &e.Digest, &e.Since, &e.LoadedBy, &e.Longer, &e.Restored}, func() error {
 		e.Modified = e.Modified.UTC()
 		entries[e.Name] = e
 		e = Entry{}
@@ -113,10 +115,10 @@ func (m Manifest) Apply(ctx context.Context, batch int64, change Change) error {
 	if err != nil || len(change.Put) == 0 {
 		return err
 	}
-	columns := []string{"dataset", "name", "size", "modified", "version", "digest", "since", "loaded_by", "longer", "added_by"}
+	columns := []string{"dataset", "name", "size", "modified", "version", "digest", "since", "loaded_by", "longer", "restored", "added_by"}
 	_, err = m.Conn.CopyFrom(ctx, pgx.Identifier{"rowmill", "file"}, columns, pgx.CopyFromSlice(len(change.Put), func(i int) ([]any, error) {
 		e := change.Put[i]
-		return []any{m.Dataset, e.Name, e.Size, e.Modified, e.Version, e.Digest, e.Since, e.LoadedBy, e.Longer, batch}, nil
+		return []any{m.Dataset, e.Name, e.Size, e.Modified, e.Version, e.Digest, e.Since, e.LoadedBy, e.Longer, e.Restored, batch}, nil
 	}))
 	return err
 }
