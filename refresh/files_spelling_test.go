@@ -31,6 +31,16 @@ func TestAKeyOfDecimalsIsTextUnlessItIsGivenAType(t *testing.T) {
 	}
 }
 
+func TestAKeyThatATransformRenamesNeedsItsTypeChosen(t *testing.T) {
+	const renames = "primary_key = ['k']\ntransform = 'select id as k, v, _rowmill_file from {{fetched}}'"
+	m := newFileMill(t, upsert, renames)
+	m.put("a.csv", "1.10,a", "1.1,b")
+	m.fails(`columns."id".type`, "two spellings")
+	m.define(upsert, renames, fromFiles, `columns.id.type = "text"`)
+	m.refresh()
+	m.has(`select k, v from s.d order by v`, "1.10|a", "1.1|b")
+}
+
 func TestAColumnThatBecameTextIsIncompleteUntilItIsSpelledAsItsFiles(t *testing.T) {
 	for strategy, repair := range map[string]refresh.Kind{addNew: refresh.KindRepair, upsert: refresh.KindReconcile, history: refresh.KindRepair} {
 		t.Run(strategy, func(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/pgcopy"
 	"github.com/rowmill/rowmill/refresh/privacy"
 	"github.com/rowmill/rowmill/refresh/table"
 )
@@ -70,6 +71,27 @@ func (l *Layout) findPrimaryKey(in Input, constants []string) error {
 	}
 	if in.KeepsVersions {
 		l.Current, l.Constraint = l.Constraint, append(slices.Clone(l.Constraint), table.ValidFromColumn)
+	}
+	return l.checkRenamedKey(in)
+}
+
+// checkRenamedKey fails if the transform makes a primary key of a file's column whose type could take two spellings for one value.
+// The column was given that type because, under its own name, it is no key.
+func (l *Layout) checkRenamedKey(in Input) error {
+	if in.Dataset.Files == "" || !in.PicksLatest {
+		return nil
+	}
+	for _, key := range l.PrimaryKey {
+		position, err := drivers.Find(in.Columns, l.Origins[key])
+		if err != nil {
+			continue
+		}
+		column := in.Columns[position]
+		mayMerge := column.Type == pgcopy.Numeric || column.HasOwnSpelling()
+		if mayMerge && l.names.Warehouse(column.Name) != key && l.names.Override(column.Name).Type == "" {
+			return fmt.Errorf(`primary_key: the transform makes %q of the column %q, in which two spellings, such as 1.10 and 1.1, could be one value; `+
+				`set columns.%[2]q.type to "text" to keep them apart, or to %q`, key, column.Name, column.Type)
+		}
 	}
 	return nil
 }
