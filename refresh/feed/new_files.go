@@ -48,10 +48,14 @@ func (f NewFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	}
 	var former, restored manifest.Entries
 	if !f.Updates && !f.Transient {
-		if former, err = in.renamed(ctx, found, files, replaced); err != nil {
+		var moves []succession
+		if moves, err = in.renamed(ctx, found, files, replaced); err != nil {
 			return Reading{}, err
 		}
-		if restored, err = in.restored(ctx, found, files); err != nil {
+		if former, err = in.formerEntries(moves); err != nil {
+			return Reading{}, err
+		}
+		if restored, err = in.restored(ctx, found, files, moves); err != nil {
 			return Reading{}, err
 		}
 		maps.Copy(replaced, former)

@@ -20,6 +20,10 @@ func (in Input) grown(files []drivers.File, entries manifest.Entries) (manifest.
 		if !wasRead {
 			continue
 		}
+		entry, err := in.withoutOthersRows(entry, file)
+		if err != nil {
+			return nil, err
+		}
 		// If what was read was only the start of an earlier file that was being sent again, then that file's rows are this one's too.
 		for _, content := range entry.Contents() {
 			isStart, err := in.startsWith(file, content)

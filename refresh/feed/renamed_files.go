@@ -11,9 +11,15 @@ import (
 	"github.com/rowmill/rowmill/refresh/manifest"
 )
 
-// renamed returns the entries of the files that are among these under another name, with the same time and bytes.
+// succession is a file, and the entry whose place it takes.
+type succession struct {
+	file  drivers.File
+	entry manifest.Entry
+}
+
+// renamed finds the files that are among these under another name, with the same time and bytes.
 // Their own names are gone, or belong to other files now, as when export.csv makes room for the next one. grown has the entries of those that have only grown.
-func (in Input) renamed(ctx context.Context, found listing, files []drivers.File, grown manifest.Entries) (manifest.Entries, error) {
+func (in Input) renamed(ctx context.Context, found listing, files []drivers.File, grown manifest.Entries) ([]succession, error) {
 	if len(files) == 0 || in.Position.Files == nil {
 		return nil, nil
 	}
@@ -27,32 +33,58 @@ func (in Input) renamed(ctx context.Context, found listing, files []drivers.File
 	contentOf := func(file drivers.File) drivers.File {
 		return drivers.File{Modified: file.Modified.UTC(), Digest: file.Digest}
 	}
-	arrivals := map[drivers.File]int{}
+	arrivals := map[drivers.File][]drivers.File{}
 	for _, file := range files {
 		if _, hasGrown := grown[file.Name]; hasGrown {
 			delete(entries, file.Name)
 		} else {
-			arrivals[contentOf(file)]++
+			arrivals[contentOf(file)] = append(arrivals[contentOf(file)], file)
 		}
 	}
-	former, err := in.rotated(found, files, grown)
+	moves, err := in.rotated(found, files, grown)
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		if entry := entries[name]; arrivals[contentOf(entry.File)] > 0 {
-			arrivals[contentOf(entry.File)]--
-			// The next file of this name continues none of the earlier ones.
-			entry.Longer = nil
-			former[name] = entry
+		entry := entries[name]
+		if alike := arrivals[contentOf(entry.File)]; len(alike) > 0 {
+			arrivals[contentOf(entry.File)] = alike[1:]
+			moves = append(moves, succession{alike[0], entry})
 		}
+	}
+	return moves, nil
+}
+
+// formerEntries returns the entries of the files that were renamed.
+func (in Input) formerEntries(moves []succession) (manifest.Entries, error) {
+	former := manifest.Entries{}
+	for _, move := range moves {
+		entry, err := in.withoutOthersRows(move.entry, move.file)
+		if err != nil {
+			return nil, err
+		}
+		// The next file of this name continues none of the earlier ones.
+		entry.Longer = nil
+		former[entry.Name] = entry
 	}
 	return former, nil
 }
 
-// rotated returns the entries of the files that grew and were then renamed, as a log is. Only a name like its own, and another
+// withoutOthersRows narrows an entry so that it does not cover rows that a revert has put back, unless the file that takes its place has them.
+func (in Input) withoutOthersRows(entry manifest.Entry, file drivers.File) (manifest.Entry, error) {
+	if entry.Restored == nil {
+		return entry, nil
+	}
+	hasThem, err := in.startsWith(file, entry.Restored.Content)
+	if !hasThem {
+		entry.Since = entry.LoadedBy
+	}
+	return entry, err
+}
+
+// rotated finds the files that grew and were then renamed, as a log is. Only a name like its own, and another
 // file in its place, tell such a file from the last of some exports that each repeat the one before.
-func (in Input) rotated(found listing, files []drivers.File, grown manifest.Entries) (manifest.Entries, error) {
+func (in Input) rotated(found listing, files []drivers.File, grown manifest.Entries) ([]succession, error) {
 	byStem := map[string][]drivers.File{}
 	var replaced []manifest.Entry
 	for _, file := range files {
@@ -72,42 +104,50 @@ func (in Input) rotated(found listing, files []drivers.File, grown manifest.Entr
 		}
 	}
 
-	former := manifest.Entries{}
+	var moves []succession
 	for _, entry := range replaced {
-		namesakes := byStem[strings.TrimSuffix(path.Base(entry.Name), path.Ext(entry.Name))]
+		namesakes := byStem[strings.TrimSuffix(entry.Name, path.Ext(entry.Name))]
 		for _, file := range namesakes[max(len(namesakes)-mostNamesakes, 0):] {
 			isStart, err := in.startsWith(file, entry.Contents()[0])
 			if err != nil {
 				return nil, err
 			}
 			if isStart {
-				entry.Longer = nil
-				former[entry.Name] = entry
+				moves = append(moves, succession{file, entry})
 			}
 		}
 	}
-	return former, nil
+	return moves, nil
 }
 
 // mostNamesakes is how many of the newest files with a like name are searched for one that was rotated.
 const mostNamesakes = 10
 
-// stemsOf returns each start of a file's name that a separator follows, such as "export" and "export-1" for "old/export-1.csv".
+// stemsOf returns each start of a file's name that a separator follows, in its own folder and in those above.
+// For "old/export.1.csv" they are "export", "export.1", "old/export" and "old/export.1".
 func stemsOf(name string) (stems []string) {
-	name = path.Base(name)
-	for at, character := range name {
-		if strings.ContainsRune(".-_ ", character) {
-			stems = append(stems, name[:at])
+	folders, base := path.Split(name)
+	var folder string
+	for part := range strings.SplitAfterSeq(folders, "/") {
+		for at, character := range base {
+			if strings.ContainsRune(".-_ ", character) {
+				stems = append(stems, folder+base[:at])
+			}
 		}
+		folder += part
 	}
 	return stems
 }
 
 // restored returns the entries of the files whose rows a revert has put back, and that these files have again.
-func (in Input) restored(ctx context.Context, found listing, files []drivers.File) (manifest.Entries, error) {
-	restored := manifest.Entries{}
+func (in Input) restored(ctx context.Context, found listing, files []drivers.File, moves []succession) (manifest.Entries, error) {
+	successions := slices.Clone(moves)
 	for _, file := range files {
-		reverted := found.entries[file.Name]
+		successions = append(successions, succession{file, found.entries[file.Name]})
+	}
+	restored := manifest.Entries{}
+	for _, s := range successions {
+		file, reverted := s.file, s.entry
 		earlier := reverted.Restored
 		if earlier == nil {
 			continue

@@ -18,7 +18,12 @@ func QueueRevert(statements *pgx.Batch, dataset string, batch int64) {
 	}
 }
 
-// QueueReplay takes back what QueueRevert has noted.
+// QueueReplay takes back what QueueRevert has noted. Where a later batch is still reverted, the replayed file is now the one whose rows are back.
 func QueueReplay(statements *pgx.Batch, dataset string, batch int64) {
 	statements.Queue(`update rowmill.file set restored = null where dataset = $1 and loaded_by = $2 and restored is not null`, dataset, batch)
+	statements.Queue(`update rowmill.file f
+		set restored = jsonb_build_object('name', replayed.name, 'size', replayed.size, 'digest', replayed.digest, 'since', replayed.since)
+		from rowmill.file replayed
+		where replayed.dataset = $1 and replayed.loaded_by = $2
+			and f.dataset = $1 and f.loaded_by > $2 and f.dropped_by is null and f.restored->>'name' = replayed.name`, dataset, batch)
 }
