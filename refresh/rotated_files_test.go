@@ -61,3 +61,26 @@ func TestTheRowsOfAReplayedFileOutlastALaterRevert(t *testing.T) {
 	m.refresh()
 	m.hasIDs("1 1 2 4")
 }
+
+func TestAFileThatIsRotatedIntoAnotherFolderHasItsRowsOnce(t *testing.T) {
+	m := newFileMill(t, addNew)
+	m.put("in/log.csv", "1,a")
+	m.refresh()
+	m.put("old/log.1.csv", "1,a", "2,b")
+	m.put("in/log.csv", "3,c")
+	m.refresh()
+	m.hasIDs("1 2 3")
+}
+
+func TestAFileThatWasSentAgainHasItsRowsOnceAfterARevert(t *testing.T) {
+	m := newFileMill(t, addNew)
+	m.put("a.csv", "1,a", "2,b")
+	m.refresh()
+	m.put("a.csv", "1,a")
+	m.refresh()
+	m.put("a.csv", "1,a", "2,b", "3,c")
+	m.reverts(m.refresh().Batch)
+	m.put("a.csv", "1,a", "2,b", "3,c", "4,d")
+	m.refresh()
+	m.hasIDs("1 2 3 4")
+}

@@ -59,7 +59,11 @@ func (f NewFiles) Read(ctx context.Context, in Input) (Reading, error) {
 			return Reading{}, err
 		}
 		maps.Copy(replaced, former)
-		maps.Copy(replaced, restored)
+		for name, entry := range restored {
+			if covered, ok := replaced[name]; !ok || entry.Since < covered.Since {
+				replaced[name] = entry
+			}
+		}
 	}
 	var position FilesPosition
 	if in.Position.Files != nil {

@@ -85,14 +85,14 @@ func (in Input) withoutOthersRows(entry manifest.Entry, file drivers.File) (mani
 // rotated finds the files that grew and were then renamed, as a log is. Only a name like its own, and another
 // file in its place, tell such a file from the last of some exports that each repeat the one before.
 func (in Input) rotated(found listing, files []drivers.File, grown manifest.Entries) ([]succession, error) {
-	byStem := map[string][]drivers.File{}
+	byStem := map[namesakeKey][]drivers.File{}
 	var replaced []manifest.Entry
 	for _, file := range files {
 		if _, hasGrown := grown[file.Name]; hasGrown {
 			continue
 		}
-		for _, stem := range stemsOf(file.Name) {
-			byStem[stem] = append(byStem[stem], file)
+		for _, key := range found.namesakeKeys(file.Name) {
+			byStem[key] = append(byStem[key], file)
 		}
 		if entry, wasRead := found.entries[file.Name]; wasRead {
 			replaced = append(replaced, entry)
@@ -106,8 +106,9 @@ func (in Input) rotated(found listing, files []drivers.File, grown manifest.Entr
 
 	var moves []succession
 	for _, entry := range replaced {
-		namesakes := byStem[strings.TrimSuffix(entry.Name, path.Ext(entry.Name))]
-		for _, file := range namesakes[max(len(namesakes)-mostNamesakes, 0):] {
+		stem := strings.TrimSuffix(path.Base(entry.Name), path.Ext(entry.Name))
+		beside, elsewhere := byStem[namesakeKey{path.Dir(entry.Name), stem}], byStem[namesakeKey{stem: stem}]
+		for _, file := range slices.Concat(newest(beside), newest(elsewhere)) {
 			isStart, err := in.startsWith(file, entry.Contents()[0])
 			if err != nil {
 				return nil, err
@@ -123,20 +124,29 @@ func (in Input) rotated(found listing, files []drivers.File, grown manifest.Entr
 // mostNamesakes is how many of the newest files with a like name are searched for one that was rotated.
 const mostNamesakes = 10
 
-// stemsOf returns each start of a file's name that a separator follows, in its own folder and in those above.
-// For "old/export.1.csv" they are "export", "export.1", "old/export" and "old/export.1".
-func stemsOf(name string) (stems []string) {
-	folders, base := path.Split(name)
-	var folder string
-	for part := range strings.SplitAfterSeq(folders, "/") {
-		for at, character := range base {
-			if strings.ContainsRune(".-_ ", character) {
-				stems = append(stems, folder+base[:at])
-			}
+func newest(namesakes []drivers.File) []drivers.File {
+	return namesakes[max(len(namesakes)-mostNamesakes, 0):]
+}
+
+// namesakeKey is the start of some files' names, and the folder from which they may have been rotated. That is empty for any folder.
+type namesakeKey struct{ folder, stem string }
+
+// namesakeKeys returns a key for each start of a file's name that a separator follows, such as "export" and "export-1" for "old/export-1.csv".
+// A file whose folder has an export.csv of its own comes from that one, and not from one in another folder.
+func (l listing) namesakeKeys(name string) (keys []namesakeKey) {
+	folder, base := path.Dir(name), path.Base(name)
+	for at, character := range base {
+		if !strings.ContainsRune(".-_ ", character) {
+			continue
 		}
-		folder += part
+		key := namesakeKey{stem: base[:at]}
+		origin := path.Join(folder, key.stem+path.Ext(base))
+		if _, wasRead := l.entries[origin]; wasRead || origin == name {
+			key.folder = folder
+		}
+		keys = append(keys, key)
 	}
-	return stems
+	return keys
 }
 
 // restored returns the entries of the files whose rows a revert has put back, and that these files have again.
