@@ -244,6 +244,9 @@ func recordBatch(ctx context.Context, c *call, r round, statements *pgx.Batch, w
 		follow.QueueGap(statements, d.Name, "it was loaded without the log")
 	}
 	follow.QueueCascade(statements, w.cascadedTo())
+	if w.target.Writer != nil {
+		follow.QueueUpdateCascade(statements, w.target.UpdateCascadedTo)
+	}
 	if w.replayed != nil {
 		manifest.QueueReplay(statements, d.Name, w.batch.ID)
 		parents.QueueReplay(statements, d.Name, w.batch.ID)

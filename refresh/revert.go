@@ -74,6 +74,7 @@ func (e *Engine) revert(ctx context.Context, conn *pgx.Conn, named []string, opt
 			statements := newBookkeeping()
 			for _, b := range reverted {
 				follow.QueueCascade(statements, b.CascadedTo)
+				follow.QueueUpdateCascade(statements, b.UpdateCascadedTo)
 			}
 			if outcomes, err = announceRevert(ctx, c, statements, reverted); err != nil {
 				return err

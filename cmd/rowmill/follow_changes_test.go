@@ -34,6 +34,27 @@ func TestRowsThatAWarehousesForeignKeyTakesFromAFollowedTableComeBack(t *testing
 	}
 }
 
+func TestAValueThatAWarehousesForeignKeyChangesInAFollowedTableComesBack(t *testing.T) {
+	s := newFollowSite(t, `create table a (id int primary key, code int unique, note text);
+		create table b (id int primary key, code int references a (code) on update cascade);
+		insert into a values (1, 1), (2, 2), (3, 3); insert into b values (1, 3)`,
+		followed("a", "a", "replace")+followed("b", "b", "replace"))
+	s.run("refresh --all", 0)
+	s.warehouse.Exec(`alter table shop.a add unique (code); alter table shop.b add foreign key (code) references shop.a (code) on update cascade`)
+	s.each(`update a set note = 'not referred to'`)
+	s.catchesUp()
+
+	// The child gets a code from the log while its parent still has that code in another row.
+	s.run("pause a", 0)
+	s.each(`update a set code = 10 where id = 1; update a set code = 1 where id = 2; insert into b values (2, 1)`)
+	s.run("refresh b", 0)
+	s.run("resume a", 0)
+	s.run("refresh a", 0)
+	s.want(`select health from rowmill.datasets where name = 'b'`, "incomplete")
+	s.run("refresh b", 0, "a foreign key in the warehouse passed an update on to it")
+	s.want(`select code from shop.b order by id`, "3", "1")
+}
+
 func TestARowWhoseKeyIsRespelledStays(t *testing.T) {
 	s := newFollowSite(t, `create table parts (id numeric primary key, parent numeric); insert into parts values (1.0), (2), (3)`,
 		followed("copy", "parts", "replace")+followed("marked", "parts", "upsert", `deletes = { mode = "mark" }`))

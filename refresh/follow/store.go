@@ -177,9 +177,18 @@ func queueCheck(statements *pgx.Batch, dataset, reason string) {
 // QueueCascade has the followed tables compared that may have lost rows to a delete which foreign keys passed on to some tables, named as SQL.
 // The log would not bring back a row that its source still has.
 func QueueCascade(statements *pgx.Batch, tables []string) {
+	queueReached(statements, tables, "a foreign key in the warehouse passed a delete on to it")
+}
+
+// QueueUpdateCascade is QueueCascade for an update. A table that is ahead of its parent may have had the very value that was replaced.
+func QueueUpdateCascade(statements *pgx.Batch, tables []string) {
+	queueReached(statements, tables, "a foreign key in the warehouse passed an update on to it")
+}
+
+func queueReached(statements *pgx.Batch, tables []string, reason string) {
 	if tables == nil {
 		return
 	}
-	statements.Queue(`update rowmill.followed set epoch = default, reason = coalesce(reason, 'a foreign key in the warehouse passed a delete on to it')
-		where exists (table rowmill.followed) and dataset in (`+table.DatasetsReachedSQL+`)`, tables)
+	statements.Queue(`update rowmill.followed set epoch = default, reason = coalesce(reason, $2)
+		where exists (table rowmill.followed) and dataset in (`+table.DatasetsReachedSQL+`)`, tables, reason)
 }

@@ -170,6 +170,7 @@ func (w writer) record(ctx context.Context, u *update, statements *pgx.Batch) (e
 		w.queueGap(statements, u.Name, *u.gap)
 	}
 	QueueCascade(statements, written.CascadedTo)
+	QueueUpdateCascade(statements, written.UpdateCascadedTo)
 	if written.Batch == 0 {
 		return nil
 	}

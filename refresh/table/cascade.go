@@ -4,21 +4,25 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/rowmill/rowmill/drivers"
 )
 
-// Cascade is a foreign key that passes a delete on to the rows which refer to the deleted one.
+// Cascade is a foreign key that passes a row's delete or update on to the rows which refer to it.
 type Cascade struct {
 	// Child is the table that has the foreign key, as SQL. Readable says that rowmill may select from it.
 	Child    string
 	Readable bool
 	// Columns are the child's, and Referenced the columns that they refer to.
 	Columns, Referenced []string
+	// OnDelete and OnUpdate say what it passes on.
+	OnDelete, OnUpdate bool
 }
 
-// DatasetsReachedSQL selects the datasets that may have lost rows to a delete which foreign keys passed on to some tables. $1 names those, as SQL.
+// DatasetsReachedSQL selects the datasets that whose rows may have been hit by a change which foreign keys passed on to some tables. $1 names those, as SQL.
 const DatasetsReachedSQL = `with recursive reached (relation) as (
 		select oid from pg_class where relhastriggers and oid::regclass::text = any ($1)
-		union select conrelid from reached join pg_constraint on confrelid = relation and confdeltype in ('c', 'n', 'd')
+		union select conrelid from reached join pg_constraint on confrelid = relation and (confdeltype in ('c', 'n', 'd') or confupdtype in ('c', 'n', 'd'))
 	)
 	select s.dataset from rowmill.dataset_state s join rowmill.managed_table m on m.id = s.table_id where m.relation::oid in (table reached)`
 
@@ -35,7 +39,7 @@ func (e *CascadeError) Error() string {
 // noteCascade comes before the rows that a from clause gives as t are deleted. If that reaches other rows, it refuses or records it.
 func (w *Writer) noteCascade(ctx context.Context, s *statement, from string) error {
 	for _, cascade := range w.Table.Cascades {
-		if slices.Contains(w.CascadedTo, cascade.Child) && !w.SparesChildren {
+		if !cascade.OnDelete || slices.Contains(w.CascadedTo, cascade.Child) && !w.SparesChildren {
 			continue
 		}
 		reaches, err := cascade.reaches(ctx, s, from)
@@ -51,12 +55,42 @@ func (w *Writer) noteCascade(ctx context.Context, s *statement, from string) err
 	return nil
 }
 
+// noteUpdateCascade comes before the rows t of a from clause, which ends in a condition, take some columns from the staged rows s.
+// If that reaches other rows, it records it.
+func (w *Writer) noteUpdateCascade(ctx context.Context, s *statement, from string, stage *Stage, assigned []string) error {
+	for _, cascade := range w.Table.Cascades {
+		referenced := slices.DeleteFunc(slices.Clone(stage.Columns), func(c drivers.Column) bool {
+			return !slices.Contains(assigned, c.Name) || !slices.Contains(cascade.Referenced, c.Name)
+		})
+		if !cascade.OnUpdate || len(referenced) == 0 || slices.Contains(w.UpdateCascadedTo, cascade.Child) {
+			continue
+		}
+		query := "select" + from + " and " + differIn(referenced)
+		if cascade.Readable {
+			query += " and exists (select from " + cascade.Child + " c where " + cascade.refers() + ")"
+		}
+		found, err := s.exec(ctx, query+" limit 1")
+		if err != nil {
+			return err
+		}
+		if found > 0 {
+			w.UpdateCascadedTo = append(w.UpdateCascadedTo, cascade.Child)
+		}
+	}
+	return nil
+}
+
+// refers is the condition under which the child's row c refers to the row t.
+func (c Cascade) refers() string {
+	return "(" + list("c.", c.Columns) + ") = (" + list("t.", c.Referenced) + ")"
+}
+
 // reaches reports whether other rows may refer to those that a from clause gives as t.
 func (c Cascade) reaches(ctx context.Context, s *statement, from string) (bool, error) {
 	query := "select" + from
 	if c.Readable {
 		query = "with gone as (select t.tableoid as _rowmill_table, t.ctid as _rowmill_place, " + list("t.", c.Referenced) + from + ") " +
-			"select from gone t join " + c.Child + " c on (" + list("c.", c.Columns) + ") = (" + list("t.", c.Referenced) + ") " +
+			"select from gone t join " + c.Child + " c on " + c.refers() + " " +
 			"where not exists (select from gone g where g._rowmill_table = c.tableoid and g._rowmill_place = c.ctid)"
 	}
 	found, err := s.exec(ctx, query+" limit 1")

@@ -23,11 +23,13 @@ select json_build_object(
     'Cascades', case when c.relhastriggers then (
         select json_agg(json_build_object(
             'Child', conrelid::regclass::text,
+            'OnDelete', confdeltype in ('c', 'n', 'd'),
+            'OnUpdate', confupdtype in ('c', 'n', 'd'),
             'Readable', has_table_privilege(conrelid, 'select') and has_schema_privilege(connamespace, 'usage'),
             'Columns', array(select attname from unnest(conkey) with ordinality k (n, i) join pg_attribute on (attrelid, attnum) = (conrelid, n) order by i),
             'Referenced', array(select attname from unnest(confkey) with ordinality k (n, i) join pg_attribute on (attrelid, attnum) = (c.oid, n) order by i)
         ))
-        from pg_constraint where confrelid = c.oid and confdeltype in ('c', 'n', 'd') and conparentid = 0
+        from pg_constraint where confrelid = c.oid and (confdeltype in ('c', 'n', 'd') or confupdtype in ('c', 'n', 'd')) and conparentid = 0
     ) end,
     -- The low bits of tgtype are ROW and BEFORE, and 4 and 16 are INSERT and UPDATE.
     'AmendsRows', (c.relhastriggers or c.relhassubclass) and exists (

@@ -27,7 +27,11 @@ func (w *Writer) Merge(ctx context.Context, stage *Stage, versions Versions, yie
 		differs += " and coalesce(t." + BatchColumn + ", 0) <= " + s.bindInt(w.Batch)
 	}
 	return t.joining(ctx, stage, func() error {
-		updated, err := w.setAside(ctx, s, " from "+stage.SQL+" s join "+t.Name.SQL()+" t on "+on+" where "+differs)
+		outdated := " from " + stage.SQL + " s join " + t.Name.SQL() + " t on " + on + " where " + differs
+		if err := w.noteUpdateCascade(ctx, s, outdated, stage, except(names, primaryKey)); err != nil {
+			return err
+		}
+		updated, err := w.setAside(ctx, s, outdated)
 		if err != nil {
 			return err
 		}

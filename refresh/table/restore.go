@@ -45,8 +45,12 @@ func (w *Writer) Restore(ctx context.Context, stage *Stage, written []string) (i
 	}
 	putBack := func() (err error) {
 		untouched := slices.DeleteFunc(except(names, written), t.Own)
+		assigned := except(names, slices.Concat(primaryKey, untouched))
+		if err := w.noteUpdateCascade(ctx, t.statement(), " from "+staged+", "+t.Name.SQL()+" t where "+on, stage, assigned); err != nil {
+			return err
+		}
 		w.Inserted, err = t.statement().exec(ctx, "merge into "+t.Name.SQL()+" t using "+staged+" on "+on+" when matched then update set "+
-			each(except(names, slices.Concat(primaryKey, untouched)), ", ", func(name string) string { return quote(name) + " = s." + quote(name) })+
+			each(assigned, ", ", func(name string) string { return quote(name) + " = s." + quote(name) })+
 			" when not matched then insert "+insert+"values ("+list("s.", names)+")")
 		return err
 	}

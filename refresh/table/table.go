@@ -65,7 +65,7 @@ type Table struct {
 	Watched bool
 	// Parents are the OIDs of the tables that its foreign keys refer to.
 	Parents []uint32
-	// Cascades are the foreign keys through which deleting one of its rows deletes or changes others.
+	// Cascades are the foreign keys through which deleting or updating one of its rows deletes or changes others.
 	Cascades []Cascade
 	// AmendsRows says that a trigger can change a row before it is written.
 	AmendsRows bool

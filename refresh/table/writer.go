@@ -36,6 +36,8 @@ type Writer struct {
 	Inserted, Updated, Deleted, Filled int64
 	// CascadedTo names, as SQL, the tables to which a foreign key passed one of the deletes on.
 	CascadedTo []string
+	// UpdateCascadedTo is the same for the updates.
+	UpdateCascadedTo []string
 	// overwrote are the batches that wrote the displaced rows.
 	overwrote map[int64]bool
 	// onlyMarks is set for the postponed deletes of a rehearsal.

@@ -34,6 +34,8 @@ type Reverted struct {
 	ledger.Counts
 	// CascadedTo names, as SQL, the tables to which a foreign key passed one of the revert's deletes on.
 	CascadedTo []string
+	// UpdateCascadedTo is the same for its updates.
+	UpdateCascadedTo []string
 }
 
 // reverting is a batch on its way to being reverted.
@@ -103,7 +105,7 @@ func (rv *Reverter) Revert(ctx context.Context, id int64) ([]Reverted, error) {
 		}
 		w := changed[position].writer
 		reverted[i].Counts = ledger.Counts{Inserted: w.Inserted, Deleted: w.Deleted}
-		reverted[i].CascadedTo = w.CascadedTo
+		reverted[i].CascadedTo, reverted[i].UpdateCascadedTo = w.CascadedTo, w.UpdateCascadedTo
 		if err := changed[position].queueRecord(ctx, conn, statements, options); err != nil {
 			return nil, err
 		}
@@ -168,7 +170,9 @@ func (r reverting) cascadedTo() []string {
 	}
 	var tables []string
 	for _, cascade := range r.writer.Table.Cascades {
-		tables = append(tables, cascade.Child)
+		if cascade.OnDelete {
+			tables = append(tables, cascade.Child)
+		}
 	}
 	return tables
 }
