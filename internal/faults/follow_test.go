@@ -27,13 +27,21 @@ func TestAFollowedCommitThatWasNeverAcknowledgedIsNotRepeated(t *testing.T) {
 	toWarehouse, warehouseURL := s.warehouse.Proxy()
 	daemon := s.daemon("--warehouse", warehouseURL)
 	nothing := func() {}
+	isUnacknowledged := func() {
+		s.awaitPresent("shop")
+		position := s.warehouse.Rows(`select position from rowmill.logs`)[0]
+		if behind := source.Rows(fmt.Sprintf(`select 1 from pg_replication_slots where database = current_database() and confirmed_flush_lsn < '%s'`, position)); len(behind) == 0 {
+			t.Fatalf("the source was told of %s before the warehouse had committed it", position)
+		}
+	}
 
 	for _, fault := range []struct {
 		name                      string
 		duringCommit, afterCommit func()
 	}{
-		{"a kill", nothing, func() { daemon.kill(); daemon = s.daemon("--warehouse", warehouseURL) }},
-		{"a cut from the source", nothing, nothing},
+		{"a kill", nothing, func() { isUnacknowledged(); daemon.kill(); daemon = s.daemon("--warehouse", warehouseURL) }},
+		{"a cut from the source", nothing, isUnacknowledged},
+		// The commit may go through or be cancelled. If it is cancelled, its rows can come only once the source answers again.
 		{"a cut from the warehouse, which leaves the commit's outcome unknown", toWarehouse.Cut, nothing},
 	} {
 		t.Log(fault.name)
@@ -43,11 +51,6 @@ func TestAFollowedCommitThatWasNeverAcknowledgedIsNotRepeated(t *testing.T) {
 		toSource.Stall()
 		fault.duringCommit()
 		open()
-		s.awaitPresent("shop")
-		position := s.warehouse.Rows(`select position from rowmill.logs`)[0]
-		if behind := source.Rows(fmt.Sprintf(`select 1 from pg_replication_slots where database = current_database() and confirmed_flush_lsn < '%s'`, position)); len(behind) == 0 {
-			t.Fatalf("the source was told of %s before the warehouse had committed it", position)
-		}
 		fault.afterCommit()
 		toSource.Cut()
 		toSource.Resume()
