@@ -2,6 +2,7 @@ package feed
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -22,6 +23,13 @@ type SourceError struct {
 
 func (e *SourceError) Error() string { return fmt.Sprintf("source %q: %v", e.Source, e.Err) }
 func (e *SourceError) Unwrap() error { return e.Err }
+
+// LogError is a failure to bring a followed table up to a session's place in the log, which is part of beginning that session.
+// It may be the warehouse's, so it is not reported as a SourceError unless it holds one.
+type LogError struct{ Err error }
+
+func (e *LogError) Error() string { return e.Err.Error() }
+func (e *LogError) Unwrap() error { return e.Err }
 
 // Session is a unit's session at one source. It connects when it is first used, and enforces idle_timeout.
 type Session struct {
@@ -82,6 +90,9 @@ func (s *Session) call(driver func() error) error {
 	}
 	if cause := context.Cause(s.ctx); cause != nil {
 		err = cause
+	}
+	if _, isOfLog := errors.AsType[*LogError](err); isOfLog {
+		return err
 	}
 	return &SourceError{s.name, err}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/refresh/feed"
 	"github.com/rowmill/rowmill/refresh/ledger"
 	"github.com/rowmill/rowmill/refresh/plan"
 	"github.com/rowmill/rowmill/refresh/rows"
@@ -214,7 +215,7 @@ func (j *Joining) Begin(ctx context.Context) (_ drivers.Session, err error) {
 			return j.Source.Begin(ctx)
 		}
 		if err != nil {
-			return nil, err
+			return nil, &feed.LogError{Err: err}
 		}
 		session, snapshot, err := j.follower.ChangeLog.Begin(ctx, QueryOf(j.dataset))
 		if j.snapshot = snapshot; err != nil || !j.standing.IsInStep {
@@ -226,7 +227,7 @@ func (j *Joining) Begin(ctx context.Context) (_ drivers.Session, err error) {
 		}
 		_ = session.Close()
 		if err != nil {
-			return nil, err
+			return nil, &feed.LogError{Err: err}
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/drivers/pgstream"
+	"github.com/rowmill/rowmill/refresh/feed"
 	"github.com/rowmill/rowmill/refresh/rows"
 	"github.com/rowmill/rowmill/refresh/table"
 	"github.com/rowmill/rowmill/refresh/txn"
@@ -276,7 +277,7 @@ func (s *session) end(ctx context.Context, cause error) error {
 	}
 	switch _, isAtSource := errors.AsType[sourceError](cause); {
 	case isAtSource:
-		cause = fmt.Errorf("source %q: %w", s.Source, cause)
+		cause = &feed.SourceError{Source: s.Source, Err: cause}
 	case s.conn.IsClosed():
 		cause = drivers.Retryable(fmt.Errorf("warehouse: %w", cause))
 	default:
