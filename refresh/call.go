@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/refresh/feed"
 	"github.com/rowmill/rowmill/refresh/ledger"
 	"github.com/rowmill/rowmill/refresh/rows"
@@ -95,7 +96,7 @@ func (c *call) end() {
 // guard does work, and returns whatever ends it, a panic included, as an error fit to show.
 func (c *call) guard(ctx context.Context, work func() error) (err error) {
 	defer func() { err = c.explain(ctx, err) }()
-	defer rows.Recover(&err)
+	defer drivers.Recover(&err)
 	return work()
 }
 

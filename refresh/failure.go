@@ -46,7 +46,7 @@ func (c *call) explain(ctx context.Context, err error) error {
 			text += "\nIn " + server.Where
 		}
 	}
-	if panicked, ok := errors.AsType[*rows.Panic](err); ok {
+	if panicked, ok := errors.AsType[*drivers.Panic](err); ok {
 		c.log().Error("a refresh panicked", "stack", c.redact(panicked.Stack))
 	}
 	return &failure{rows.Shorten(c.redact(text), maxErrorLength), err}

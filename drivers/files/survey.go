@@ -2,7 +2,6 @@ package files
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"reflect"
 	"runtime"
@@ -116,11 +115,7 @@ func inParallel(ctx context.Context, count, atOnce int, do func(i int) error) er
 	group.SetLimit(atOnce)
 	for i := 0; i < count && running.Err() == nil; i++ {
 		group.Go(func() (err error) {
-			defer func() {
-				if cause := recover(); cause != nil {
-					err = fmt.Errorf("internal error (a panic): %v", cause)
-				}
-			}()
+			defer drivers.Recover(&err)
 			return do(i)
 		})
 	}

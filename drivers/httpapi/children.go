@@ -40,12 +40,12 @@ func (s *source) readChildren(ctx context.Context, query drivers.Query, parents 
 	workers, working := errgroup.WithContext(ctx)
 	for range max(s.client.MaxConnections(), 1) {
 		workers.Go(func() (err error) {
-			defer recoverInto(&err)
+			defer drivers.Recover(&err)
 			return s.askForEach(working, query, records, waiting, done)
 		})
 	}
 	workers.Go(func() (err error) {
-		defer recoverInto(&err)
+		defer drivers.Recover(&err)
 		defer close(waiting)
 		var asked int64
 		for parent, err := range parents.All {
@@ -73,13 +73,6 @@ func (s *source) readChildren(ctx context.Context, query drivers.Query, parents 
 		return nil, err
 	}
 	return document.WithContext(ctx, rows), nil
-}
-
-// recoverInto, when deferred, makes a goroutine's panic fail one read and not the process.
-func recoverInto(err *error) {
-	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("internal error (a panic): %v", cause)
-	}
 }
 
 // askForEach fetches the children of one parent after another.

@@ -67,7 +67,7 @@ func sideBySide(in Input, atSource func(context.Context, drivers.VersionedSessio
 	var sourceErr error
 	var running sync.WaitGroup
 	running.Go(func() {
-		defer rows.Recover(&sourceErr)
+		defer drivers.Recover(&sourceErr)
 		sourceErr = in.Session.versioned(atSource)
 	})
 	err := inWarehouse()

@@ -189,7 +189,7 @@ func (s *Session) closeRows() {
 func (s *Session) close() {
 	var ignored error
 	defer s.cancel(nil)
-	defer rows.Recover(&ignored)
+	defer drivers.Recover(&ignored)
 	if s.idle != nil {
 		s.idle.Stop()
 	}

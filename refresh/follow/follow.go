@@ -21,7 +21,6 @@ import (
 
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/refresh/ledger"
-	"github.com/rowmill/rowmill/refresh/rows"
 	"github.com/rowmill/rowmill/refresh/spec"
 )
 
@@ -111,6 +110,6 @@ func (f *Follower) hold(ctx context.Context, isContinuous bool) (err error) {
 	defer release(ctx, conn)
 	s := newSession(f, conn, isContinuous)
 	defer func() { err = s.end(ctx, err) }()
-	defer rows.Recover(&err)
+	defer drivers.Recover(&err)
 	return s.run(ctx)
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/rowmill/rowmill/drivers"
-	"github.com/rowmill/rowmill/refresh/rows"
 )
 
 // inspection is a look at the source, which is acted on once the log has been read up to its End.
@@ -61,7 +60,7 @@ func (in *inspector) ask() {
 }
 
 func (in *inspector) run(ctx context.Context, every time.Duration) (err error) {
-	defer rows.Recover(&err)
+	defer drivers.Recover(&err)
 	for {
 		select {
 		case <-ctx.Done():

@@ -8,7 +8,6 @@ import (
 
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/drivers/pgcopy"
-	"github.com/rowmill/rowmill/refresh/rows"
 )
 
 // intake reads the log into the next window while the last one is being written.
@@ -46,7 +45,7 @@ func startIntake(ctx context.Context, log drivers.Log, from drivers.Checkpoint, 
 }
 
 func (in *intake) read(ctx context.Context, empty <-chan *drivers.LogChunk, filled chan<- *drivers.LogChunk) (err error) {
-	defer rows.Recover(&err)
+	defer drivers.Recover(&err)
 	for {
 		select {
 		case <-ctx.Done():
@@ -62,7 +61,7 @@ func (in *intake) read(ctx context.Context, empty <-chan *drivers.LogChunk, fill
 }
 
 func (in *intake) gather(ctx context.Context, members []*member, filled <-chan *drivers.LogChunk, empty chan<- *drivers.LogChunk) (err error) {
-	defer rows.Recover(&err)
+	defer drivers.Recover(&err)
 	w := newWindow(members)
 	defer func() { w.close() }()
 	// filling is set while the source sends as fast as it can. The window then waits for more, since a large one costs less for each change.

@@ -64,7 +64,7 @@ func (s *session) run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
 		defer cancel()
-		defer rows.Recover(&err)
+		defer drivers.Recover(&err)
 		return s.follow(ctx)
 	})
 	if s.isContinuous {
@@ -272,7 +272,7 @@ func (s *session) end(ctx context.Context, cause error) error {
 	if cause == nil || ctx.Err() != nil {
 		return cause
 	}
-	if panicked, ok := errors.AsType[*rows.Panic](cause); ok {
+	if panicked, ok := errors.AsType[*drivers.Panic](cause); ok {
 		s.Log.Error("following a log panicked", "stack", s.Redact(panicked.Stack))
 	}
 	switch _, isAtSource := errors.AsType[sourceError](cause); {

@@ -2,10 +2,9 @@ package rows
 
 import (
 	"errors"
-	"fmt"
 	"io"
-	"runtime/debug"
 
+	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/drivers/pgcopy"
 )
 
@@ -100,18 +99,6 @@ func (r *Reader) Stream(interrupt func()) Stream {
 func (r *Reader) readInto(buf *pgcopy.Buffer, done chan<- error) {
 	var err error
 	defer func() { done <- err }()
-	defer Recover(&err)
+	defer drivers.Recover(&err)
 	err = r.next(buf)
 }
-
-// Recover, when deferred, turns a panic into an error, so that it fails one refresh and not the process.
-func Recover(err *error) {
-	if cause := recover(); cause != nil {
-		*err = &Panic{Cause: fmt.Sprint(cause), Stack: string(debug.Stack())}
-	}
-}
-
-// Panic is a panic that Recover caught.
-type Panic struct{ Cause, Stack string }
-
-func (p *Panic) Error() string { return "internal error (a panic): " + p.Cause }
