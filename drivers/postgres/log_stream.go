@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -45,6 +46,7 @@ type replicationStream struct {
 	// wake asks for a status now. closing ends the goroutine that sends them, which then closes closed.
 	wake, closing, closed chan struct{}
 	stopWatching          func() bool
+	parting               sync.Once
 }
 
 func (l *openLog) startStream(ctx context.Context, from drivers.LogPosition, acknowledged *atomic.Uint64, encoding string) (*replicationStream, error) {
@@ -81,6 +83,9 @@ func (l *openLog) startStream(ctx context.Context, from drivers.LogPosition, ack
 		return nil, err
 	}
 	go s.sendStatuses()
+	if s.stopWatching() {
+		s.stopWatching = context.AfterFunc(ctx, s.part)
+	}
 	return s, nil
 }
 
@@ -200,15 +205,22 @@ var postgresEpoch = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 func (s *replicationStream) hangUp() { _ = s.conn.Close() }
 
+// part sends the last acknowledgement, and asks the server to end the session. A read that waits ends then, or when patience runs out.
+func (s *replicationStream) part() {
+	s.parting.Do(func() {
+		time.AfterFunc(partingPatience, s.hangUp)
+		close(s.closing)
+		<-s.closed
+		if s.sendStatus(false) != nil || s.send(&pgproto3.Terminate{}) != nil {
+			s.hangUp()
+		}
+	})
+}
+
 // close waits briefly for the server to end the session, by when it has taken the last acknowledgement and freed the slot.
 func (s *replicationStream) close() {
 	defer s.hangUp()
 	s.stopWatching()
-	giveUp := time.AfterFunc(partingPatience, s.hangUp)
-	defer giveUp.Stop()
-	close(s.closing)
-	<-s.closed
-	if s.sendStatus(false) == nil && s.send(&pgproto3.Terminate{}) == nil {
-		_, _ = io.Copy(io.Discard, s.conn)
-	}
+	s.part()
+	_, _ = io.Copy(io.Discard, s.conn)
 }
