@@ -41,6 +41,7 @@ groups:
           summary: "Batches of {{ $labels.dataset }} pile up undelivered"
           description: "The view rowmill.jobs holds the endpoint's last error."
 
+      # The lag also grows while a source cannot be reached, when the size of its log is not known.
       - alert: RowmillFollowLagging
         expr: max by (job, source) (rowmill_follow_lag_seconds) > 300
         for: 5m
@@ -59,6 +60,15 @@ groups:
         annotations:
           summary: "{{ $labels.source }} keeps {{ $value | humanize1024 }}B of log for rowmill"
           description: "If rowmill.logs shows little lag, look for a transaction that has long been open at the source."
+
+      - alert: RowmillFollowLeftSlot
+        expr: max by (job, source) (rowmill_follow_left_over) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.source }} is no longer followed, but its replication slot could not be dropped"
+          description: '"rowmill status" prints the statement that drops it.'
 
       - alert: RowmillReloadFailed
         expr: rowmill_config_last_reload_successful == 0

@@ -95,6 +95,21 @@ tests:
               description: If rowmill.logs shows little lag, look for a transaction that has long been open at the source.
       - {eval_time: 21m, alertname: RowmillFollowRetainsLog}
 
+  - name: a slot that stays left over is an alert
+    interval: 1m
+    input_series:
+      - {series: 'rowmill_follow_left_over{job="rowmill", instance="a", source="shop"}', values: 1x20}
+      - {series: 'rowmill_follow_left_over{job="rowmill", instance="a", source="followed"}', values: 0x20}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: RowmillFollowLeftSlot}
+      - eval_time: 16m
+        alertname: RowmillFollowLeftSlot
+        exp_alerts:
+          - exp_labels: {job: rowmill, source: shop, severity: warning}
+            exp_annotations:
+              summary: shop is no longer followed, but its replication slot could not be dropped
+              description: '"rowmill status" prints the statement that drops it.'
+
   - name: a bad reload and a lost warehouse name their daemon
     interval: 1m
     input_series:

@@ -28,14 +28,15 @@ var (
 	keptBytes   = prometheus.NewDesc("rowmill_kept_bytes", "The size of the rows set aside for reverts, replays and deliveries.", byDataset, nil)
 	undelivered = prometheus.NewDesc("rowmill_undelivered_batches", "Batches whose rows wait to be delivered.", byDataset, nil)
 	followLag   = prometheus.NewDesc("rowmill_follow_lag_seconds", "How far the tables that follow a source's log are behind it.", []string{"source"}, nil)
-	retained    = prometheus.NewDesc("rowmill_follow_retained_bytes", "How much log a source keeps for rowmill, as last seen.", []string{"source"}, nil)
+	retained    = prometheus.NewDesc("rowmill_follow_retained_bytes", "How much log a source keeps for rowmill. It is absent while the log is not being read.", []string{"source"}, nil)
+	leftOver    = prometheus.NewDesc("rowmill_follow_left_over", "Whether a source that is no longer followed may still have its replication slot.", []string{"source"}, nil)
 )
 
 // state collects the gauges that are the same on every daemon.
 type state struct{ pool *pgxpool.Pool }
 
 func (state) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{warehouseUp, jobCount, lastSuccess, nextRun, overdue, failing, health, compared, rejected, paused, keptBytes, undelivered, followLag, retained} {
+	for _, desc := range []*prometheus.Desc{warehouseUp, jobCount, lastSuccess, nextRun, overdue, failing, health, compared, rejected, paused, keptBytes, undelivered, followLag, retained, leftOver} {
 		out <- desc
 	}
 }
@@ -122,6 +123,7 @@ func (g gauges) describe(d warehouse.Dataset) {
 }
 
 func (g gauges) describeLog(log warehouse.Log) {
+	g.set(leftOver, oneIf(log.LeftOver), log.Source)
 	if log.Lag != nil {
 		g.set(followLag, *log.Lag, log.Source)
 	}

@@ -10,7 +10,7 @@ import (
 // Log is a row of rowmill.logs. NULL is nil.
 type Log struct {
 	Source, Name string
-	// Lag is in seconds.
+	// Lag is in seconds. RetainedBytes is nil too unless the source has answered within the last minute.
 	Lag            *float64
 	RetainedBytes  *int64
 	Error, Removal *string
@@ -19,7 +19,8 @@ type Log struct {
 
 // Logs lists the logs that are followed or left over, by source.
 func Logs(ctx context.Context, pool *pgxpool.Pool) ([]Log, error) {
-	rows, _ := pool.Query(ctx, `select source, name, extract(epoch from lag)::float8, retained_bytes, error, removal, left_over from rowmill.logs order by source`)
+	rows, _ := pool.Query(ctx, `select source, name, extract(epoch from lag)::float8,
+		case when error is null and seen_at > now() - interval '1 minute' then retained_bytes end, error, removal, left_over from rowmill.logs order by source`)
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[Log])
 }
 
