@@ -24,6 +24,11 @@ type changeLog struct {
 func (changeLog) Remove(context.Context, string) error { return nil }
 func (changeLog) Removal(string) string                { return "" }
 
+// OtherReader finds none, since the server keeps no place for a reader.
+func (changeLog) OtherReader(context.Context, string, drivers.Checkpoint) (string, error) {
+	return "", nil
+}
+
 // openLog is a drivers.Log.
 type openLog struct {
 	changeLog
@@ -34,6 +39,8 @@ type openLog struct {
 	inspector  *inspector
 	// end is the furthest that the log is known to go, and acknowledged is how far it is no longer needed.
 	end, acknowledged atomic.Uint64
+
+	ends logEnds
 
 	// mutex guards the rest.
 	mutex    sync.Mutex
@@ -62,6 +69,7 @@ func (l changeLog) Open(ctx context.Context, name string, from drivers.Checkpoin
 }
 
 func (o *openLog) start(ctx context.Context, from drivers.Checkpoint) (start drivers.LogStart, err error) {
+	before := o.conn.now()
 	status, err := o.conn.status(ctx)
 	if err != nil {
 		return start, err
@@ -75,7 +83,7 @@ func (o *openLog) start(ctx context.Context, from drivers.Checkpoint) (start dri
 		start.Lost = string(lost)
 	}
 	bookmark, err := binlog.BookmarkAt(o.dial(ctx, replica{}), status.end)
-	bookmark.Server = o.conn.variables["server_uuid"]
+	bookmark.Server, bookmark.NotBefore = o.conn.variables["server_uuid"], before.Unix()
 	start.Checkpoint = bookmark.Checkpoint()
 	return start, err
 }
@@ -140,6 +148,7 @@ func (o *openLog) refresh(ctx context.Context) (logStatus, error) {
 		_ = o.conn.Close()
 		o.conn = c
 	}
+	before := o.conn.now()
 	status, err := o.conn.status(ctx)
 	if err != nil {
 		return status, err
@@ -148,6 +157,7 @@ func (o *openLog) refresh(ctx context.Context) (logStatus, error) {
 		return status, drivers.Retryable(errors.New("the binary log has become shorter: it was reset, or its end was lost"))
 	}
 	o.end.Store(uint64(status.end.Position()))
+	o.ends.add(logEnd{status.end.Position(), before})
 	return status, nil
 }
 
@@ -208,6 +218,7 @@ func (o *openLog) Read(ctx context.Context, from drivers.Checkpoint, tables []dr
 		Sight: func(name binlog.Name) error { return o.sight(ctx, name) },
 		Now:   func() time.Time { return time.Now().Add(clockAhead) },
 		End:   func() drivers.LogPosition { return drivers.LogPosition(o.end.Load()) },
+		Pass:  o.ends.pass,
 	}, bookmark)
 	if err != nil {
 		return nil, r.fault(err)

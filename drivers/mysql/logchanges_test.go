@@ -33,13 +33,20 @@ func TestLogHasChangesInOrder(t *testing.T) {
 		}
 		f.expect("", "I t 4|d", "I t 5|e")
 
-		// MariaDB logs the time that a session has set for itself, which is here a year ahead.
-		f.exec("set timestamp = unix_timestamp() + 365 * 86400; insert into t values (6, 'f')")
-		f.readUntil(f.inspect().End, func(chunk *drivers.LogChunk) {
-			if last := chunk.Commits[len(chunk.Commits)-1]; time.Since(last.Time).Abs() > time.Hour {
-				t.Errorf("the commit has the time %v", last.Time)
-			}
-		})
+		// MariaDB logs the time that a session has set for itself, which is here a year ahead and then a year ago.
+		for _, statements := range []string{
+			"set timestamp = unix_timestamp() + 365 * 86400; insert into t values (6, 'f')",
+			"set timestamp = default; set timestamp = unix_timestamp() - 365 * 86400; insert into t values (7, 'g')",
+		} {
+			f.close()
+			f.exec(statements)
+			f.restart()
+			f.readUntil(f.inspect().End, func(chunk *drivers.LogChunk) {
+				if last := chunk.Commits[len(chunk.Commits)-1]; time.Since(last.Time).Abs() > time.Hour {
+					t.Errorf("after %q, the commit has the time %v", statements, last.Time)
+				}
+			})
+		}
 
 		// A key of the dataset's own needs the old values of its columns.
 		f.followed[0].Query.PrimaryKey = []string{"s"}

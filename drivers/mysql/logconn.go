@@ -66,6 +66,9 @@ func (e endpoint) connectForLog(ctx context.Context) (*logConn, error) {
 	return c, nil
 }
 
+// now is the time by the server's clock.
+func (c *logConn) now() time.Time { return time.Now().Add(c.clockAhead) }
+
 func (c *logConn) isMariaDB() bool { return strings.Contains(c.variables["version"], "MariaDB") }
 
 func (c *logConn) foldsNames() bool { return c.variables["lower_case_table_names"] != "0" }

@@ -45,6 +45,8 @@ type Bookmark struct {
 	Last fingerprint `json:"last,omitzero"`
 	// Prepared has the start of each XA transaction that is prepared and not yet decided, by its id.
 	Prepared map[string]Coordinates `json:"prepared,omitempty"`
+	// NotBefore is a time, in Unix seconds, before which nothing that follows was committed.
+	NotBefore int64 `json:"not_before,omitempty"`
 	// Altered lists the layouts that a statement may have outdated.
 	Altered []string `json:"altered,omitempty"`
 }

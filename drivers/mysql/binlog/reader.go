@@ -23,6 +23,8 @@ type Config struct {
 	// Now is the server's clock, and End is the furthest that its log is known to go.
 	Now func() time.Time
 	End func() drivers.LogPosition
+	// Pass is told of a position that has been read up to. It returns a time at which the log had not yet grown past that, or the zero time.
+	Pass func(drivers.LogPosition) time.Time
 }
 
 // Reader reads the changes of some tables.
@@ -89,6 +91,7 @@ func (r *Reader) Next(chunk *drivers.LogChunk) error {
 	for _, c := range r.altered {
 		r.bookmark.Altered = append(r.bookmark.Altered, c.key())
 	}
+	r.pass(r.bookmark.Position())
 	chunk.Checkpoint = r.bookmark.Checkpoint()
 	if last := chunk.Commits[len(chunk.Commits)-1]; last.Position < r.config.End() {
 		chunk.Behind = max(r.config.Now().Sub(last.Time), 0)
@@ -119,7 +122,7 @@ func (r *Reader) scan() error {
 	r.delivering = true
 	r.commit = drivers.Commit{Position: s.at.Position(), Time: s.time}
 	if s.time.IsZero() {
-		r.commit.Time = r.notAfterNow(s.clock)
+		r.commit.Time = r.plausible(s.clock)
 	}
 	switch s.ending {
 	case committed:
@@ -130,8 +133,17 @@ func (r *Reader) scan() error {
 	return err
 }
 
-// notAfterNow bounds an event's time, which a session can set as it likes. No later commit could be dated before it.
-func (r *Reader) notAfterNow(t time.Time) time.Time {
+// pass notes how late the commits are that come after a position.
+func (r *Reader) pass(position drivers.LogPosition) {
+	r.bookmark.NotBefore = max(r.bookmark.NotBefore, r.config.Pass(position).Unix())
+}
+
+// plausible bounds the time of the commit's event, which a session can set as it likes, by when the log was last seen without it and by now.
+func (r *Reader) plausible(t time.Time) time.Time {
+	r.pass(r.commit.Position - 1)
+	if t.Unix() < r.bookmark.NotBefore {
+		t = time.Unix(r.bookmark.NotBefore, 0)
+	}
 	if now := r.config.Now(); t.After(now) {
 		return now
 	}
