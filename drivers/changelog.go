@@ -24,6 +24,9 @@ type ChangeLog interface {
 	// Open makes the source keep its log from now on, unless it does so already. The Checkpoint is zero at first.
 	// The caller is the name's only reader, so any other is left over from a process that died.
 	Open(ctx context.Context, name string, from Checkpoint) (Log, LogStart, error)
+	// OtherReader describes any sign that something else reads under the name, or has read past a Checkpoint. It changes nothing.
+	// It returns "" if there is none, or if readers cannot take anything from each other.
+	OtherReader(ctx context.Context, name string, from Checkpoint) (sign string, err error)
 	// Begin starts a session for one table that a Log has inspected, and says exactly which of the table's transactions it sees.
 	// Those are at least all that any LogReader had delivered when it was called.
 	Begin(ctx context.Context, table Query) (Session, LogSnapshot, error)

@@ -132,9 +132,12 @@ func (s *supervisor) start(ctx context.Context, name string) {
 	s.background.Go(func() {
 		defer close(stopped)
 		source, done, err := s.Sources.Use(definition)
-		if err != nil {
+		for err != nil {
 			s.warn(ctx, "could not open a source", err)
-			return
+			if !sleep(ctx, longestPause) {
+				return
+			}
+			source, done, err = s.Sources.Use(definition)
 		}
 		defer done()
 		s.keepFollowing(ctx, s.Of(conf, name, source, datasets))

@@ -57,6 +57,27 @@ func (l *changeLog) Check(ctx context.Context, name string, tables []drivers.Que
 	return faults, err
 }
 
+func (l *changeLog) OtherReader(ctx context.Context, name string, from drivers.Checkpoint) (sign string, err error) {
+	err = l.withControl(ctx, func(c control) error {
+		// A reader that has just hung up has its slot for a moment longer.
+		_, err := poll(ctx, partingPatience, func() (bool, error) {
+			facts, err := c.serverFacts(ctx, name, l.publicationOf(name))
+			sign = ""
+			switch slot := facts.Slot; {
+			case slot == nil || slot.IsLost:
+			case slot.Confirmed > from.Position:
+				sign = "the replication slot " + name + " was read past this warehouse's place in the log"
+				return true, err
+			case slot.IsActive:
+				sign = "another session is reading the replication slot " + name
+			}
+			return sign == "", err
+		})
+		return err
+	})
+	return sign, err
+}
+
 func (l *changeLog) Open(ctx context.Context, name string, from drivers.Checkpoint) (drivers.Log, drivers.LogStart, error) {
 	c, err := l.connectControl(ctx)
 	if err != nil {
@@ -66,7 +87,7 @@ func (l *changeLog) Open(ctx context.Context, name string, from drivers.Checkpoi
 	start, err := opened.prepare(ctx, from)
 	if err != nil {
 		_ = c.Close()
-		return nil, start, l.source.Fault(ctx, err)
+		return nil, start, l.slotFault(ctx, err)
 	}
 	return opened, start, nil
 }

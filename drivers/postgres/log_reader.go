@@ -50,7 +50,7 @@ func (l *openLog) Read(ctx context.Context, from drivers.Checkpoint, tables []dr
 	r := &logReader{ctx: ctx, log: l, control: c, bindings: map[uint32][]binding{}, position: from.Position}
 	if err := r.start(tables); err != nil {
 		_ = r.Close()
-		return nil, l.source.Fault(ctx, err)
+		return nil, l.slotFault(ctx, err)
 	}
 	return r, nil
 }
@@ -123,7 +123,7 @@ func (r *logReader) Close() error {
 }
 
 func (r *logReader) Next(chunk *drivers.LogChunk) error {
-	return r.log.source.Fault(r.ctx, r.next(chunk))
+	return r.log.slotFault(r.ctx, r.next(chunk))
 }
 
 func (r *logReader) next(chunk *drivers.LogChunk) error {

@@ -32,8 +32,8 @@ type serverFacts struct {
 }
 
 type slotFacts struct {
-	IsLost    bool
-	Confirmed drivers.LogPosition
+	IsLost, IsActive bool
+	Confirmed        drivers.LogPosition
 }
 
 // Amazon's servers give the right to replicate through a role.
@@ -61,7 +61,7 @@ select pg_catalog.json_build_object(
              'IsLost', restart_lsn is null or pg_catalog.to_jsonb(s) ->> 'wal_status' = 'lost'
                        or pg_catalog.to_jsonb(s) ->> 'invalidation_reason' is not null
                        or plugin is distinct from 'pgoutput' or database is distinct from pg_catalog.current_database(),
-             'Confirmed', confirmed_flush_lsn - '0/0')
+             'IsActive', active, 'Confirmed', confirmed_flush_lsn - '0/0')
            from pg_catalog.pg_replication_slots s where slot_name = $1))
 from pg_catalog.pg_is_in_recovery() standby`
 

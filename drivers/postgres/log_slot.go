@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -81,6 +82,16 @@ func (c control) dropSlot(ctx context.Context, slot string) error {
 		return err
 	}
 	return c.exec(ctx, `select pg_catalog.pg_drop_replication_slot(slot_name) from pg_catalog.pg_replication_slots where slot_name = `+literal(slot))
+}
+
+// slotFault takes a slot that was dropped, invalidated or taken since it was looked at to be worth another attempt, since Open then deals with that.
+func (l *changeLog) slotFault(ctx context.Context, err error) error {
+	const undefinedObject, duplicateObject, wrongState, inUse = "42704", "42710", "55000", "55006"
+	refusal, isRefusal := errors.AsType[*pgconn.PgError](err)
+	if isRefusal && slices.Contains([]string{undefinedObject, duplicateObject, wrongState, inUse}, refusal.Code) {
+		err = drivers.Retryable(err)
+	}
+	return l.source.Fault(ctx, err)
 }
 
 // logEnd is how far the log has been written.

@@ -35,3 +35,28 @@ func TestAWarehouseThatFailsAsAComparisonBeginsIsBlamedAndTriedAgain(t *testing.
 		t.Errorf("got %v, want a retryable error of the warehouse", err)
 	}
 }
+
+// droppedChangeLog is a real log that calls a function once it has been opened.
+type droppedChangeLog struct {
+	drivers.ChangeLog
+	drop func(name string)
+}
+
+func (l droppedChangeLog) Open(ctx context.Context, name string, from drivers.Checkpoint) (drivers.Log, drivers.LogStart, error) {
+	defer l.drop(name)
+	return l.ChangeLog.Open(ctx, name, from)
+}
+
+func TestASlotThatIsDroppedBeforeItIsReadIsWorthAnotherAttempt(t *testing.T) {
+	t.Parallel()
+	m := newMillOf(t, `dataset.links = { source = "s", table = "links", strategy = "replace", follow = true }`, 0)
+	m.source.Exec(`create table links (item int primary key)`)
+	log := m.follower.ChangeLog
+	m.follower.ChangeLog = droppedChangeLog{log, func(name string) { m.source.Exec(`select pg_drop_replication_slot('` + name + `')`) }}
+	err := m.run(m.members[0], refresh.KindRefresh)
+	if !drivers.IsRetryable(err) || !strings.HasPrefix(err.Error(), `source "s": `) {
+		t.Errorf("got %v, want a retryable error of the source", err)
+	}
+	m.follower.ChangeLog = log
+	m.refreshAll()
+}

@@ -2,6 +2,7 @@ package follow
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -45,8 +46,13 @@ func (in *inspector) inspect(ctx context.Context) (inspection, error) {
 	defer cancel()
 	var err error
 	result.Inspection, err = in.log.Inspect(limited, tables)
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		err = errNoAnswer
+	}
 	return result, atSource(err)
 }
+
+var errNoAnswer = drivers.Retryable(errors.New("it took too long to answer a query of its catalog"))
 
 // longestInspection is when a source that does not answer is given up, before a second is added for each table.
 const longestInspection = time.Minute
@@ -69,6 +75,9 @@ func (in *inspector) run(ctx context.Context, every time.Duration) (err error) {
 		case <-time.After(every):
 		}
 		result, err := in.inspect(ctx)
+		if ctx.Err() != nil {
+			return nil //nolint:nilerr // Whatever has ended the session is the error to report.
+		}
 		if err != nil {
 			return err
 		}

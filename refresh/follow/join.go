@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -54,6 +55,8 @@ func (j *Joining) Need(ctx context.Context) (Need, error) {
 	switch {
 	case err != nil:
 		return Need{}, err
+	case s.Fault != "" && s.IsFaultRetryable:
+		return Need{Fault: drivers.Retryable(errors.New(s.Fault))}, nil
 	case s.Fault != "":
 		return Need{Fault: errors.New(s.Fault)}, nil
 	case s.Reason != "":
@@ -234,6 +237,7 @@ func (j *Joining) Begin(ctx context.Context) (_ drivers.Session, err error) {
 
 // align reports false if the table has fallen out of step meanwhile.
 func (j *Joining) align(ctx context.Context) (bool, error) {
+	defer holdOffIdleTimeout(ctx)()
 	if _, err := j.follower.CatchUp(ctx, time.Time{}); err != nil {
 		return false, err
 	}
@@ -244,6 +248,22 @@ func (j *Joining) align(ctx context.Context) (bool, error) {
 	now, err := standingOf(ctx, j.conn, j.dataset.Name)
 	j.standing.VersionTime = now.VersionTime
 	return err == nil && now.IsInStep, err
+}
+
+// holdOffIdleTimeout keeps the time until stop is called from counting as the source's silence.
+func holdOffIdleTimeout(ctx context.Context) (stop func()) {
+	const pulseEvery = 100 * time.Millisecond
+	ctx, cancel := context.WithCancel(ctx)
+	var pulsing sync.WaitGroup
+	pulsing.Go(func() {
+		for sleep(ctx, pulseEvery) {
+			drivers.Pulse(ctx)
+		}
+	})
+	return func() {
+		cancel()
+		pulsing.Wait()
+	}
 }
 
 // ValidFrom is the time by which the comparison dates versions: that of its snapshot, by the source's clock like the log's.

@@ -40,7 +40,9 @@ func Remove(ctx context.Context, warehouse *pgxpool.Pool, source string, log dri
 	case log == nil:
 		failure = errors.New("the config no longer has the source")
 	default:
-		failure = log.Remove(ctx, name)
+		if failure = refuseCopy(ctx, conn, log, source, name); failure == nil {
+			failure = log.Remove(ctx, name)
+		}
 	}
 	if failure == nil {
 		_, err := conn.Exec(ctx, `delete from rowmill.log where source = $1`, source)

@@ -129,7 +129,8 @@ func (s *session) revise(ctx context.Context, was entry, report drivers.TableRep
 		queueCheck(statements, d.Name, report.Doubt)
 	}
 	if next.fault != was.fault || !reflect.DeepEqual(next.table, was.table) {
-		statements.Queue(`update rowmill.followed set table_in_log = $2, fault = nullif($3, ''), revised_at = now() where dataset = $1`, d.Name, next.table, next.fault)
+		statements.Queue(`update rowmill.followed set table_in_log = $2, fault = nullif($3, ''), is_fault_retryable = $4, revised_at = now() where dataset = $1`,
+			d.Name, next.table, next.fault, drivers.IsRetryable(fault))
 	}
 	return next, nil
 }

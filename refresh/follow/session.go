@@ -79,7 +79,10 @@ func (s *session) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	from, isCopy, err := s.claimLog(ctx, name)
+	if err := refuseCopy(ctx, s.conn, s.ChangeLog, s.Source, name); err != nil {
+		return err
+	}
+	from, isCopy, serverStartedAt, err := s.claimLog(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -87,7 +90,7 @@ func (s *session) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	log, start, err := s.ChangeLog.Open(ctx, name, from)
+	log, start, err := s.ChangeLog.Open(ctx, readerName(s.ChangeLog, name, serverStartedAt), from)
 	if err != nil {
 		return atSource(err)
 	}
@@ -114,7 +117,7 @@ func (s *session) begin(ctx context.Context, start drivers.LogStart, isAnew bool
 			QueueGap(statements, name, cmp.Or(start.Lost, "the source's log is read from a new place"))
 		}
 	}
-	statements.Queue(`update rowmill.log set checkpoint = $2 where source = $1 returning clock_timestamp()`, s.Source, s.stored).
+	statements.Queue(`update rowmill.log set checkpoint = $2, server_started_at = pg_postmaster_start_time() where source = $1 returning clock_timestamp()`, s.Source, s.stored).
 		QueryRow(func(row pgx.Row) error { return row.Scan(&s.asked) })
 	if err := s.conn.SendBatch(ctx, statements).Close(); err != nil {
 		return err

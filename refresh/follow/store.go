@@ -10,9 +10,11 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/pgstream"
 	"github.com/rowmill/rowmill/refresh/table"
 	"github.com/rowmill/rowmill/refresh/txn"
 )
@@ -25,7 +27,7 @@ const sessionSettings = `set lock_timeout = '` + txn.LockTimeout + `'; set clien
 func lockLog(ctx context.Context, pool *pgxpool.Pool, source string) (*pgx.Conn, error) {
 	pooled, err := pool.Acquire(ctx)
 	if err != nil {
-		return nil, err
+		return nil, atWarehouse(err)
 	}
 	var isLocked bool
 	err = pooled.QueryRow(ctx, `select pg_try_advisory_lock(rowmill.log_lock_key($1))`, source).Scan(&isLocked)
@@ -39,7 +41,7 @@ func lockLog(ctx context.Context, pool *pgxpool.Pool, source string) (*pgx.Conn,
 	}
 	if err != nil {
 		release(ctx, conn)
-		return nil, err
+		return nil, atWarehouse(err)
 	}
 	return conn, nil
 }
@@ -69,14 +71,15 @@ func NameOf(ctx context.Context, warehouse Querier, source string) (string, erro
 }
 
 // claimLog records the log before anything is made at the source, and returns its checkpoint. One that was stored under another name is not this warehouse's.
-func (s *session) claimLog(ctx context.Context, name string) (from drivers.Checkpoint, isCopy bool, err error) {
+// The server is forgotten until the next checkpoint is stored, since a slot that is made anew meanwhile is ahead of the old one.
+func (s *session) claimLog(ctx context.Context, name string) (from drivers.Checkpoint, isCopy bool, serverStartedAt time.Time, err error) {
 	err = s.conn.QueryRow(ctx, `with was as (select name from rowmill.log where source = $1)
 		insert into rowmill.log as l (source, name, removal, is_continuous) values ($1, $2, $3, $4)
-		on conflict (source) do update set name = $2, removal = $3, is_continuous = l.is_continuous or $4, is_left_over = false,
+		on conflict (source) do update set name = $2, removal = $3, is_continuous = l.is_continuous or $4, is_left_over = false, server_started_at = null,
 			checkpoint = case when l.name = $2 then l.checkpoint else '{}' end
-		returning checkpoint, coalesce((select name <> $2 from was), false)`,
-		s.Source, name, s.ChangeLog.Removal(name), s.isContinuous).Scan(&from, &isCopy)
-	return from, isCopy, err
+		returning checkpoint, coalesce((select name <> $2 from was), false), pg_postmaster_start_time()`,
+		s.Source, name, s.ChangeLog.Removal(name), s.isContinuous).Scan(&from, &isCopy, &serverStartedAt)
+	return from, isCopy, serverStartedAt, err
 }
 
 // progress is how a request to catch up stands.
@@ -101,7 +104,19 @@ func (f *Follower) progress(ctx context.Context, to time.Time, ask bool) (p prog
 		select at, l.source is not null, (complete_to >= at) is true, (members = $3) is true, coalesce(case when failed_at > at then error end, '')
 		from wanted left join rowmill.log l on source = $1`, f.Source, wanted, f.membersDigest(), ask).
 		Scan(&p.to, &p.isAsked, &p.isComplete, &p.hasSameMembers, &p.failure)
-	return p, err
+	return p, atWarehouse(err)
+}
+
+// atWarehouse classifies the error of a connection from the pool, of which the caller cannot see that it was lost.
+func atWarehouse(err error) error {
+	if err == nil {
+		return nil
+	}
+	err = fmt.Errorf("warehouse: %w", err)
+	if _, isRefusal := errors.AsType[*pgconn.PgError](err); isRefusal {
+		return pgstream.Classify(err)
+	}
+	return drivers.Retryable(err)
 }
 
 // recordFailure shows a session's error in the health of the log's datasets.
@@ -137,6 +152,8 @@ type standing struct {
 	// IsInStep says that the table takes the log's changes. Reason, if set, is why it is to be compared with its source.
 	IsInStep      bool
 	Reason, Fault string
+	// IsFaultRetryable says that the next inspection may not meet the fault.
+	IsFaultRetryable bool
 	// Epoch changes whenever the table falls out of step or into doubt, so that a comparison that began before cannot put it back.
 	Epoch int64
 	// Snapshot has the transactions that the table's last comparison saw.
@@ -146,7 +163,7 @@ type standing struct {
 	IsPaused, HasBacklog bool
 }
 
-const standingSQL = `select f.dataset, f.is_in_step, coalesce(f.reason, ''), coalesce(f.fault, ''), f.epoch, f.snapshot, f.version_time,
+const standingSQL = `select f.dataset, f.is_in_step, coalesce(f.reason, ''), coalesce(f.fault, ''), f.is_fault_retryable, f.epoch, f.snapshot, f.version_time,
 	coalesce((select paused from rowmill.definition where name = f.dataset), false), exists (select from rowmill.backlog b where b.dataset = f.dataset)
 	from rowmill.followed f `
 

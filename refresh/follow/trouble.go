@@ -1,8 +1,10 @@
 package follow
 
 import (
+	"context"
 	"errors"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/rowmill/rowmill/drivers"
@@ -64,4 +66,9 @@ func (t trouble) after(err error) trouble {
 // mayYieldToCare reports whether an error may be about one row, or only about the order in which collapsed changes were written.
 func mayYieldToCare(err error) bool {
 	return table.IsDuplicate(err) || table.BreaksReference(err) || table.RefusesRow(err)
+}
+
+// isRetryable reports whether an error of the warehouse says nothing about a table, so that another try may not meet it.
+func isRetryable(ctx context.Context, conn *pgx.Conn, err error) bool {
+	return err != nil && (ctx.Err() != nil || conn.IsClosed() || drivers.IsRetryable(pgstream.Classify(err)))
 }

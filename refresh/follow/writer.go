@@ -100,7 +100,7 @@ func (w writer) open(ctx context.Context, u *update) (err error) {
 	if u.isImpatient {
 		lock += " nowait"
 	}
-	if _, err := w.conn.Exec(ctx, lock); table.IsLockTimeout(err) {
+	if _, err := w.conn.Exec(ctx, lock); isRetryable(ctx, w.conn, err) {
 		return err
 	} else if err != nil {
 		return gap{"its table in the warehouse was dropped or cannot be written", err}
@@ -145,6 +145,9 @@ func fit(ctx context.Context, conn *pgx.Conn, m *member) (resume.Standing, *layo
 		return s, nil, err
 	}
 	l, _, err := layout.Fit(ctx, in, shape)
+	if isRetryable(ctx, conn, err) {
+		return s, nil, err
+	}
 	if err != nil || !s.Table.Has(l.Loaded.To) || !s.Table.HasNamed(rows.Names(l.Own)) || len(m.key) > 0 && len(l.PrimaryKey) != len(m.key) {
 		return s, nil, gap{"its table in the warehouse was altered", err}
 	}
