@@ -55,17 +55,19 @@ func (e *Engine) Run(ctx context.Context, conn *pgx.Conn, unit Unit, request Req
 		return nil, err
 	}
 	if p := rounds[0][0]; p.Follows {
-		if outcomes, isDone, err := e.catchUp(ctx, conn, unit, request, p); isDone || err != nil {
-			return outcomes, err
-		}
+		return e.runFollowed(ctx, conn, unit, request, p)
 	}
 	ctx, c, err := e.lock(ctx, conn, unit, request)
 	if err != nil {
 		return nil, err
 	}
 	defer c.end()
+	return runRounds(ctx, c, rounds)
+}
 
-	// There is one round, except that a delete check or a backfill follows a group's refresh, and a delete check may be followed by a load of the rows that it finds missing.
+// runRounds makes the batches of a call that has its unit's locks.
+// There is one round, except that a delete check or a backfill follows a group's refresh, and a delete check may be followed by a load of the rows that it finds missing.
+func runRounds(ctx context.Context, c *call, rounds [][]plan.Plan) ([]Outcome, error) {
 	var outcomes []Outcome
 	for len(rounds) > 0 {
 		r, err := recordRound(ctx, c, rounds[0])
@@ -80,7 +82,7 @@ func (e *Engine) Run(ctx context.Context, conn *pgx.Conn, unit Unit, request Req
 			return outcomes, err
 		}
 		if datasets := lacking(made); datasets != nil {
-			restoring, err := plan.Restoring(unit.datasets(), datasets)
+			restoring, err := plan.Restoring(c.unit.datasets(), datasets)
 			if err != nil {
 				return outcomes, err
 			}

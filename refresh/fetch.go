@@ -35,6 +35,7 @@ func fetchAll(ctx context.Context, c *call, r round, tasks []resumed, scratch *r
 		one.streams = i == 0
 		if err == nil && !one.streams {
 			one.Parts, err = buffered(one.Parts, scratch)
+			c.sources.Leave(t.Dataset)
 		}
 		if err != nil {
 			return nil, r.blame(t.task, err)
@@ -48,7 +49,7 @@ func fetchAll(ctx context.Context, c *call, r round, tasks []resumed, scratch *r
 func describeAll(c *call, r round, tasks []resumed, scratch *rows.Scratch) error {
 	for _, t := range tasks {
 		traits := t.session.Traits()
-		if len(tasks) == 1 || t.replayed != nil || traits.Schemaless || traits.Billed {
+		if len(tasks) == 1 || t.replayed != nil || t.plan.Follows || traits.Schemaless || traits.Billed {
 			continue
 		}
 		if _, err := feed.Describe(t.feedInput(c, scratch)); err != nil {

@@ -9,20 +9,83 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/refresh/follow"
 	"github.com/rowmill/rowmill/refresh/plan"
+	"github.com/rowmill/rowmill/refresh/spec"
+	"github.com/rowmill/rowmill/refresh/table"
 	"github.com/rowmill/rowmill/refresh/txn"
 )
 
-// catchUp brings a followed table up to the time of the request, if the log can. It reports false if the table must be compared with its source.
-// Its outcomes are the batches that the log's changes have gone into meanwhile.
-func (e *Engine) catchUp(ctx context.Context, conn *pgx.Conn, unit Unit, request Request, p plan.Plan) (outcomes []Outcome, isDone bool, err error) {
+// errCompared means that another job has compared a table while this one waited for its lock.
+var errCompared = errors.New("the table has been compared meanwhile")
+
+// runFollowed is Run for a followed dataset.
+func (e *Engine) runFollowed(ctx context.Context, conn *pgx.Conn, unit Unit, request Request, p plan.Plan) ([]Outcome, error) {
+	for {
+		outcomes, related, isDone, err := e.catchUp(ctx, conn, unit, request, p)
+		if isDone || err != nil {
+			return outcomes, err
+		}
+		outcomes, err = e.compareFollowed(ctx, conn, unit, request, p, related)
+		isSettled := err == nil || errors.Is(err, ErrBusy) || errors.Is(err, errCompared) || ctx.Err() != nil || conn.IsClosed()
+		if !isSettled && len(related) > 0 {
+			// The fault may be another table's, which must not hold this one up.
+			outcomes, err = e.compareFollowed(ctx, conn, unit, request, p, nil)
+		}
+		if table.BreaksReference(err) {
+			// The other table may be behind or ahead of the snapshot just now.
+			return outcomes, drivers.Retryable(referenceAdvice(err))
+		}
+		if !errors.Is(err, errCompared) {
+			return outcomes, err
+		}
+	}
+}
+
+func referenceAdvice(err error) error {
+	return fmt.Errorf("%w\nA foreign key in the warehouse must hold at the source too, and both its tables must be kept up to date. "+
+		"If rows have exchanged the values that it refers to, it must be deferrable, or have on update cascade", err)
+}
+
+// compareFollowed compares a followed table with its source, and the tables of some related datasets in the same transaction.
+func (e *Engine) compareFollowed(ctx context.Context, conn *pgx.Conn, unit Unit, request Request, p plan.Plan, related []*spec.Dataset) ([]Outcome, error) {
+	member, plans := unit.Members[0], []plan.Plan{p}
+	unit = Alone(member)
+	for _, d := range related {
+		other, err := plan.For(d, KindRefresh)
+		if err != nil {
+			return nil, err
+		}
+		plans = append(plans, other)
+		unit.Members = append(unit.Members, Member{Dataset: d, Source: member.Source, Follower: member.Follower})
+	}
+	ctx, c, err := e.lock(ctx, conn, unit, request)
+	if err != nil {
+		return nil, err
+	}
+	defer c.end()
+	if p.OnlyIfNeeded && member.Dataset.Fault == nil {
+		isCompared, err := member.Follower.Join(conn, member.Dataset, member.Source).IsCompared(ctx)
+		if err != nil {
+			return nil, c.explain(ctx, err)
+		}
+		if isCompared {
+			return nil, errCompared
+		}
+	}
+	return runRounds(ctx, c, [][]plan.Plan{plans})
+}
+
+// catchUp brings a followed table up to the time of the request, if the log can. Its outcomes are the batches that the log's changes have gone into meanwhile.
+// It reports false if the table must be compared with its source, and then lists the datasets to compare with it.
+func (e *Engine) catchUp(ctx context.Context, conn *pgx.Conn, unit Unit, request Request, p plan.Plan) (outcomes []Outcome, related []*spec.Dataset, isDone bool, err error) {
 	member := unit.Members[0]
 	if member.Dataset.Fault != nil {
-		return nil, false, nil
+		return nil, nil, false, nil
 	}
 	if member.Follower == nil {
-		return nil, false, errors.New("the source has no log to follow")
+		return nil, nil, false, errors.New("the source has no log to follow")
 	}
 	limited, c := e.begin(ctx, conn, unit, request)
 	defer c.end()
@@ -33,13 +96,23 @@ func (e *Engine) catchUp(ctx context.Context, conn *pgx.Conn, unit Unit, request
 			return err
 		}
 		need, err := joining.Need(limited)
+		if err == nil && drivers.IsRetryable(need.Fault) {
+			// An earlier attempt may have found the fault, and only a new look at the source shows that it has passed.
+			if _, err = member.Follower.CatchUp(limited, time.Time{}); err == nil {
+				need, err = joining.Need(limited)
+			}
+		}
 		if err == nil && need.HasBacklog && p.OnlyIfNeeded {
 			err = e.locked(limited, conn, unit, request, func(ctx context.Context, _ *call) error { return joining.Drain(ctx) })
 			if err == nil {
 				need, err = joining.Need(limited)
 			}
 		}
-		if err := cmp.Or(err, need.Fault); err != nil || need.Reason != "" || !p.OnlyIfNeeded {
+		if err := cmp.Or(err, need.Fault); err != nil {
+			return err
+		}
+		if need.Reason != "" || !p.OnlyIfNeeded {
+			related, err = joining.Related(limited)
 			return err
 		}
 		isDone = true
@@ -51,7 +124,7 @@ func (e *Engine) catchUp(ctx context.Context, conn *pgx.Conn, unit Unit, request
 			return request.BeforeCommit(limited, tx, outcomes)
 		})
 	})
-	return outcomes, isDone, err
+	return outcomes, related, isDone, err
 }
 
 // caughtUp has an outcome for each batch of the log since a time. They have no status, since the log's own session has reported them.

@@ -81,9 +81,9 @@ func (r round) batches() (ids []int64) {
 	return ids
 }
 
-// blame says, in a group, which dataset an error is about.
+// blame says, in a group or among several tasks, which dataset an error is about.
 func (r round) blame(t task, err error) error {
-	if err == nil || r.group == nil {
+	if err == nil || r.group == nil && len(r.tasks) == 1 {
 		return err
 	}
 	return fmt.Errorf("dataset %q: %w", t.Dataset.Name, err)

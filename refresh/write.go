@@ -323,12 +323,16 @@ func duplicateHint(err error, t strategy.Target) error {
 	switch {
 	case !table.IsDuplicate(err) || t.Layout.Constraint == nil:
 		return err
+	case t.Dataset.Follow && t.Table.Watched:
+		return fmt.Errorf("the result has rows that the table cannot hold side by side; primary_key and the table's other unique indexes must hold at the source too, "+
+			"and rows cannot exchange their values in an index that is partial or on an expression: %w", err)
 	case t.Postponed != nil:
 		return fmt.Errorf("the result has rows that the table cannot hold side by side; primary_key must be unique in it, "+
 			"and a unique constraint must be deferrable if a new row can take the value of a deleted one: %w", err)
 	case t.Table.Watched:
 		return fmt.Errorf("the result has rows that the table cannot hold side by side; primary_key must be unique in it, "+
-			"and a unique constraint must be deferrable if rows that are updated in place can exchange its values: %w", err)
+			"and a unique constraint must be deferrable if rows that are updated in place can exchange its values "+
+			"(Postgres allows that only once no foreign key refers to it): %w", err)
 	default:
 		return fmt.Errorf("the result has rows that the table cannot hold side by side; primary_key must be unique in it: %w", err)
 	}

@@ -18,7 +18,7 @@ func TestRowsThatAWarehousesForeignKeyTakesFromAFollowedTableComeBack(t *testing
 	s.catchesUp()
 
 	// The parent's delete comes first while its child is paused, whether the log brings it or a comparison.
-	const reason = "c: a foreign key in the warehouse passed a delete on to it"
+	const reason = "compared because a foreign key in the warehouse passed a delete on to it"
 	for _, change := range []string{
 		`update b set a = 5 where id = 3; delete from a where id = 3`,
 		`alter table a add note text; update b set a = 5 where id = 4; delete from a where id = 4`,
@@ -28,8 +28,8 @@ func TestRowsThatAWarehousesForeignKeyTakesFromAFollowedTableComeBack(t *testing
 		s.run("refresh a", 0)
 		s.want(`select health from rowmill.datasets where name = 'c'`, "incomplete")
 		s.run("resume b", 0)
-		s.run("refresh b", 0)
-		s.catchesUp(reason)
+		s.run("refresh b", 0, reason)
+		s.catchesUp()
 		s.want(`select id from shop.c order by id`, "1", "3", "4", "5")
 	}
 }

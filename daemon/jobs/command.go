@@ -83,8 +83,16 @@ func (p *Process) Do(ctx context.Context, request Request, report func([]Status)
 		p.warn(cleanup, "could not sign off", p.Leave(cleanup))
 	}()
 
-	rows, _ := p.Control.Query(ctx, `select rowmill.request(name, $2, $3, $4::jsonb || jsonb_build_object('askers', array[$5], 'named', $6::text[]), $7)
-		from unnest($1::text[]) name`, names, request.Kind, byCommand, request.Options, p.ID, request.Names, request.Retries)
+	if err := c.run(ctx, working, names, request, report); err != nil {
+		return err
+	}
+	return c.settleChildren(ctx, working, request.Retries, report)
+}
+
+// run queues a request's job for each name, and follows them to their end.
+func (c *command) run(ctx, working context.Context, names []string, request Request, report func([]Status) error) error {
+	rows, _ := c.Control.Query(ctx, `select rowmill.request(name, $2, $3, $4::jsonb || jsonb_build_object('askers', array[$5], 'named', $6::text[]), $7)
+		from unnest($1::text[]) name`, names, request.Kind, byCommand, request.Options, c.ID, request.Names, request.Retries)
 	queued, err := pgx.CollectRows(rows, pgx.RowTo[int64])
 	if err != nil {
 		return err
@@ -128,6 +136,8 @@ type command struct {
 	open map[int64]bool
 	// earlier are the jobs of other requests that were started here, and have not ended. Each is true while it runs.
 	earlier map[int64]bool
+	// completed are the units whose jobs have completed.
+	completed []string
 	// working is set once River has been started. A command whose jobs a daemon works never starts it.
 	working bool
 }
@@ -233,6 +243,9 @@ func (c *command) look(ctx context.Context) ([]Status, error) {
 	for _, status := range statuses {
 		if status.Earlier {
 			continue
+		}
+		if status.State == rivertype.JobStateCompleted && status.Kind != Deliver {
+			c.completed = append(c.completed, status.Unit)
 		}
 		for _, job := range status.Queued {
 			c.open[job] = true

@@ -2,7 +2,9 @@ package jobs
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -54,4 +56,30 @@ func (p *Process) InForce(ctx context.Context) (conf *config.Config, readAt time
 		}
 	}
 	return l.Config, l.at, sources, err
+}
+
+// mostSettlings is how often a command refreshes the tables again that foreign keys have reached. Each time settles a generation of them at least, unless the source is busy.
+const mostSettlings = 10
+
+// settleChildren refreshes those of the command's followed tables again that a foreign key has changed since their own jobs completed.
+func (c *command) settleChildren(ctx, working context.Context, retries *int, report func([]Status) error) error {
+	conf := c.loaded.Load()
+	isPolled := func(name string) bool { return conf.Datasets[name] == nil || !conf.Datasets[name].Follow }
+	for settlings := 0; ; settlings++ {
+		c.completed = slices.DeleteFunc(c.completed, isPolled)
+		if len(c.completed) == 0 {
+			return nil
+		}
+		names, err := follow.UnsettledChildren(ctx, c.Control, c.completed)
+		if err != nil || len(names) == 0 {
+			return err
+		}
+		if settlings == mostSettlings {
+			return fmt.Errorf(`%s had to be compared again after each of %d refreshes; "rowmill status" says why`, strings.Join(names, ", "), mostSettlings)
+		}
+		c.completed = slices.DeleteFunc(c.completed, func(name string) bool { return slices.Contains(names, name) })
+		if err := c.run(ctx, working, names, Request{Kind: Refresh, Names: names, Retries: retries}, report); err != nil {
+			return err
+		}
+	}
 }

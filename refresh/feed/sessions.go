@@ -9,20 +9,26 @@ import (
 )
 
 // Sessions are a unit's sessions, one for each source, so that the datasets on a source read one snapshot of it.
-// The zero Sessions is ready.
-type Sessions struct{ bySource map[string]*Session }
+// A followed dataset has a session of its own, which begins at a known place in the log. The zero Sessions is ready.
+type Sessions struct{ bySource map[sessionKey]*Session }
+
+type sessionKey struct{ source, followed string }
 
 // Join returns the session at a dataset's source. Every dataset must join before any of them reads.
 // A session that datasets share has the most patient of their idle timeouts.
 func (all *Sessions) Join(ctx context.Context, d *spec.Dataset, source drivers.Source, watch Watch) *Session {
-	s := all.bySource[d.Source]
+	key := sessionKey{source: d.Source}
+	if d.Follow {
+		key.followed = d.Name
+	}
+	s := all.bySource[key]
 	if s == nil {
 		s = &Session{name: d.Source, source: source, idleLimit: d.IdleTimeout}
 		s.ctx, s.cancel = context.WithCancelCause(ctx)
 		if all.bySource == nil {
-			all.bySource = map[string]*Session{}
+			all.bySource = map[sessionKey]*Session{}
 		}
-		all.bySource[d.Source] = s
+		all.bySource[key] = s
 	}
 	if s.session != nil {
 		return s
@@ -40,6 +46,15 @@ func (all *Sessions) Close() {
 		s.close()
 	}
 	all.bySource = nil
+}
+
+// Leave ends the session of a followed dataset that has read all its rows, so that another can have its connection.
+func (all *Sessions) Leave(d *spec.Dataset) {
+	key := sessionKey{d.Source, d.Name}
+	if s := all.bySource[key]; s != nil {
+		s.close()
+		delete(all.bySource, key)
+	}
 }
 
 // Watch says whether a feed must know of the source's open transactions, whose rows may commit late, and how long it waits for them to end.

@@ -236,10 +236,10 @@ func (m *mill) want(query string, rows []string) {
 	}
 }
 
-// disturb starts and cuts short the log's session, and compares tables, until the context ends.
-func (m *mill) disturb(ctx context.Context, seed uint64, work *sync.WaitGroup) {
+// disturb starts and cuts short the log's session, and makes batches of some kinds, until the context ends.
+func (m *mill) disturb(ctx context.Context, seed uint64, work *sync.WaitGroup, kinds []refresh.Kind, isAllowed func(error) bool) {
 	report := func(err error) {
-		if err != nil && !errors.Is(err, refresh.ErrBusy) {
+		if err != nil && !errors.Is(err, refresh.ErrBusy) && !isAllowed(err) {
 			m.t.Error(err)
 		}
 	}
@@ -255,7 +255,6 @@ func (m *mill) disturb(ctx context.Context, seed uint64, work *sync.WaitGroup) {
 	})
 	work.Go(func() {
 		for random := rand.New(rand.NewPCG(seed, 2)); ctx.Err() == nil; {
-			kinds := []refresh.Kind{"", "", refresh.KindReconcile, refresh.KindRepair, refresh.KindRefresh}
 			report(m.run(m.members[random.IntN(len(m.members))], kinds[random.IntN(len(kinds))]))
 		}
 	})
@@ -279,7 +278,8 @@ func TestFollowedTablesFollowTheirModelWhileSessionsEndAndTablesAreCompared(t *t
 			var work sync.WaitGroup
 			defer work.Wait()
 			defer stop()
-			m.disturb(ctx, seed, &work)
+			kinds := []refresh.Kind{"", "", refresh.KindReconcile, refresh.KindRepair, refresh.KindRefresh}
+			m.disturb(ctx, seed, &work, kinds, func(error) bool { return false })
 			expected, random := &model{last: map[int]item{}, versions: map[int][]version{}, rows: map[int]item{}}, rand.New(rand.NewPCG(seed, 0))
 			for range *transactions {
 				m.source.Exec(expected.draw(random) + "; select pg_sleep(0.005)")

@@ -41,17 +41,29 @@ func TestAnEndedVersionHasNoUntrackedValueFromTheTransactionThatEndedIt(t *testi
 	m.want(`select id, name, note from s.items order by id, _rowmill_valid_from`, []string{"1|0|0", "1|1|2", "2|0|0", "3|0|2", "4|0|4"})
 }
 
-func TestAComparisonThatCannotExchangeUniqueValuesSaysWhatWouldLetIt(t *testing.T) {
+func TestAComparisonExchangesUniqueValuesOrSaysWhatWouldLetIt(t *testing.T) {
 	t.Parallel()
-	m := newMillOf(t, `dataset.seats = { source = "s", table = "seats", strategy = "replace", follow = true }`, 0)
-	m.source.Exec(`create table seats (id int primary key, place int); insert into seats values (1, 1), (2, 2)`)
+	m := newMillOf(t, `dataset.seats = { source = "s", table = "seats", strategy = "upsert", deletes = { mode = "mark" }, follow = true }`, 0)
+	m.source.Exec(`create table seats (id int primary key, place int, label varchar(12), token uuid, day date);
+		insert into seats select n, n, n, md5(n::text)::uuid, date '2020-01-01' + n from generate_series(1, 3) n`)
 	m.refreshAll()
-	m.warehouse.Exec(`alter table s.seats add constraint one_each unique (place); create table tickets (seat int references s.seats)`)
-	m.source.Exec(`alter table seats alter place type int using 3 - place`)
-	if err := m.run(m.members[0], refresh.KindRefresh); !strings.Contains(fmt.Sprint(err), "must be deferrable") {
+	m.warehouse.Exec(`alter table s.seats add unique (place), add unique (label), add unique (token), add unique (day), alter label set not null, alter token set not null;
+		create table tickets (place int constraint to_place references s.seats (place)); insert into tickets values (1)`)
+	m.source.Exec(`alter table seats add note text; delete from seats where id = 3;
+		update seats set (place, label, token, day) = (select place, label, token, day from seats other where other.id = 3 - seats.id)`)
+
+	if err := m.run(m.members[0], refresh.KindRefresh); !strings.Contains(fmt.Sprint(err), "it must be deferrable, or have on update cascade") {
 		t.Fatalf("got %v", err)
 	}
-	m.warehouse.Exec(`alter table s.seats drop constraint one_each, add unique (place) deferrable`)
+	m.warehouse.Exec(`alter table tickets alter constraint to_place deferrable`)
 	m.refreshAll()
-	m.want(`select id, place from s.seats order by id`, []string{"1|2", "2|1"})
+	const rows = `select id, place, label, token, day from %s order by id`
+	m.want(fmt.Sprintf(rows, "s.seats where _rowmill_deleted_at is null"), m.source.Rows(fmt.Sprintf(rows, "seats")))
+	m.want(`select id, place from s.seats where _rowmill_deleted_at is not null`, []string{"3|3"})
+
+	// A row that stays is never made to give up its value.
+	m.source.Exec(`alter table seats drop note; update seats set place = 3 where id = 1; update seats set place = 1 where id = 2`)
+	if err := m.run(m.members[0], refresh.KindRefresh); !strings.Contains(fmt.Sprint(err), "must hold at the source too") {
+		t.Fatalf("got %v", err)
+	}
 }

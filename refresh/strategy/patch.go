@@ -72,6 +72,9 @@ func removeMissing(ctx context.Context, s Strategy, t Target, part Part) error {
 
 // patch applies a comparison by primary key, so that a changed row stays the same row.
 func patch(ctx context.Context, s Strategy, t Target, part Part, comparison Comparison) error {
+	if t.Dataset.Follow && t.Table.Watched && !s.Traits().KeepsVersions {
+		return patchFollowed(ctx, s, t, part, comparison)
+	}
 	remove := table.Nothing
 	if comparison.Removes {
 		remove = func() error { return removeGone(ctx, s, t, comparison.Diff) }
@@ -98,11 +101,20 @@ func removeGone(ctx context.Context, s Strategy, t Target, diff *match.Diff) err
 
 // mergeDifferences updates and inserts in one statement, so that the rows may refer to each other.
 func mergeDifferences(ctx context.Context, s Strategy, t Target, part Part, diff *match.Diff) error {
+	stage, err := stageDifferences(ctx, t, part, diff)
+	if err != nil {
+		return err
+	}
+	return s.Merge(ctx, t, stage)
+}
+
+// stageDifferences stages the rows that are new or have changed.
+func stageDifferences(ctx context.Context, t Target, part Part, diff *match.Diff) (*table.Stage, error) {
 	// A row that is new to the scope may be in the table all the same, outside the range or marked
 	// deleted, and is then updated. If it is there inside the scope, the part has it twice.
 	stage, err := t.Table.Stage(ctx, part.With(diff.Rows(&diff.Added)))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	current := t.ScopeOf(part.Range).Live()
 	if among := part.Range.Among; among != nil && among.Disjoint {
@@ -110,13 +122,10 @@ func mergeDifferences(ctx context.Context, s Strategy, t Target, part Part, diff
 	}
 	twice, err := t.Table.FirstShared(ctx, current, stage, t.Layout.PrimaryKey)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if twice != "" {
-		return fmt.Errorf("the result has more than one row with the primary key %s; primary_key must be unique in it", twice)
+		return nil, fmt.Errorf("the result has more than one row with the primary key %s; primary_key must be unique in it", twice)
 	}
-	if err := stage.Append(ctx, diff.Rows(&diff.Became)); err != nil {
-		return err
-	}
-	return s.Merge(ctx, t, stage)
+	return stage, stage.Append(ctx, diff.Rows(&diff.Became))
 }

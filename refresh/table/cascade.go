@@ -42,6 +42,9 @@ func (w *Writer) noteCascade(ctx context.Context, s *statement, from string) err
 		if !cascade.OnDelete || slices.Contains(w.CascadedTo, cascade.Child) && !w.SparesChildren {
 			continue
 		}
+		if err := lockParents(ctx, s, "select"+from); err != nil {
+			return err
+		}
 		reaches, err := cascade.reaches(ctx, s, from)
 		switch {
 		case err != nil:
@@ -66,6 +69,9 @@ func (w *Writer) noteUpdateCascade(ctx context.Context, s *statement, from strin
 			continue
 		}
 		query := "select" + from + " and " + differIn(referenced)
+		if err := lockParents(ctx, s, query); err != nil {
+			return err
+		}
 		if cascade.Readable {
 			query += " and exists (select from " + cascade.Child + " c where " + cascade.refers() + ")"
 		}
@@ -78,6 +84,12 @@ func (w *Writer) noteUpdateCascade(ctx context.Context, s *statement, from strin
 		}
 	}
 	return nil
+}
+
+// lockParents locks the rows t of a query. Another transaction's new children of theirs would otherwise be unseen, and yet be reached once it commits.
+func lockParents(ctx context.Context, s *statement, query string) error {
+	_, err := s.count(ctx, " from ("+query+" for update of t) locked")
+	return err
 }
 
 // refers is the condition under which the child's row c refers to the row t.
