@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rowmill/rowmill/daemon/schedule"
+	"github.com/rowmill/rowmill/drivers/fileformat"
 )
 
 // decoder fills Go values from nodes, by their toml tags. Unlike the TOML library's own it
@@ -27,6 +28,19 @@ type decoder struct {
 type form interface {
 	decode(d decoder, n *node, key string) bool
 	schema() *schema
+}
+
+// formOf returns the form of the value at a pointer, if it has one. A type of another package cannot have the methods itself.
+func formOf(pointer reflect.Value) (form, bool) {
+	switch value := pointer.Interface().(type) {
+	case *fileformat.Header:
+		return (*headerLine)(value), true
+	case *fileformat.Texts:
+		return (*textList)(value), true
+	default:
+		custom, ok := value.(form)
+		return custom, ok
+	}
 }
 
 func (d decoder) about(kind, name string) decoder {
@@ -47,7 +61,7 @@ func (d decoder) mismatch(n *node, key, want string) bool {
 // decode reports whether the whole value is usable.
 func (d decoder) decode(n *node, key string, into reflect.Value, tag reflect.StructTag) (ok bool) {
 	defer func() { n.unusable = !ok }()
-	if custom, ok := into.Addr().Interface().(form); ok {
+	if custom, ok := formOf(into.Addr()); ok {
 		return custom.decode(d, n, key)
 	}
 	switch kind := into.Kind(); {

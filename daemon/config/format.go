@@ -14,32 +14,18 @@ import (
 // filesSettleLag is the settle_lag of a dataset that reads files and sets none.
 const filesSettleLag = 2 * time.Second
 
-type formatKeys struct {
-	Type       string     `toml:"type" enum:"csv,tsv,jsonl,json,parquet,xlsx" doc:"The format of the files, whatever their extensions say."`
-	Delimiter  string     `toml:"delimiter" doc:"The character between fields."`
-	Quote      *string    `toml:"quote" doc:"The character around a field. An empty string is none."`
-	Escape     string     `toml:"escape" doc:"The character before a quote inside a quoted field."`
-	Header     headerLine `toml:"header" doc:"The number of the line that names the columns, or false if none does."`
-	Units      *bool      `toml:"units" doc:"Whether a first row that looks like units, such as kg and EUR, is left out. If this is not set, such a row fails the refresh."`
-	Totals     *bool      `toml:"totals" doc:"Whether a last row that looks like totals is left out. If this is not set, such a row fails the refresh."`
-	Encoding   string     `toml:"encoding" doc:"The encoding of a text that has no byte-order mark, such as windows-1252."`
-	Decimal    string     `toml:"decimal" doc:"The decimal mark: a point or a comma."`
-	DateFormat string     `toml:"date_format" doc:"How dates are spelled, such as %d/%m/%Y."`
-	Null       textList   `toml:"null" doc:"The text or texts that stand for NULL, besides an empty field."`
-	Sheet      string     `toml:"sheet" doc:"The sheet of a workbook."`
-
-	MaxInflation int `toml:"max_inflation" doc:"How many times its size a compressed file may unpack to. The default is 250."`
-}
-
 // headerLine is a line's number, or a boolean.
 type headerLine fileformat.Header
 
 func (h *headerLine) decode(d decoder, n *node, key string) bool {
-	header, err := fileformat.ParseHeader(n.value)
-	if err != nil || n.value == nil {
+	switch line, _ := n.value.(int64); {
+	case n.value == false:
+		*h = headerLine(fileformat.NoHeader)
+	case line >= 1:
+		*h = headerLine(line)
+	default:
 		return d.failAt(n, "%s must be the number of a line, from 1, or false", key)
 	}
-	*h = headerLine(header)
 	return true
 }
 
@@ -64,18 +50,18 @@ func (def *definition) readFormat(d *spec.Dataset) drivers.FileFormat {
 	if !def.has("files") && !def.has("format") {
 		return nil
 	}
-	f := def.keys.Format
-	return fileformat.Options{
-		Type: fileformat.Type(f.Type), Delimiter: f.Delimiter, Quote: f.Quote, Escape: f.Escape, Header: fileformat.Header(f.Header), Units: f.Units, Totals: f.Totals,
-		Encoding: f.Encoding, Decimal: f.Decimal, DateFormat: f.DateFormat, Null: f.Null, Sheet: f.Sheet,
-		MaxInflation: f.MaxInflation, TextColumns: def.textColumns(d),
+	options := def.keys.Format
+	if def.has("files") {
+		options.TextColumns = textColumns(d)
+		options.Naming = fileformat.Naming{SnakeCase: d.SnakeCase, Configured: slices.Concat(sortedKeys(d.Columns), d.OnlyColumns)}
 	}
+	return options
 }
 
-// textColumns names the columns of files that the dataset casts to text.
-func (def *definition) textColumns(d *spec.Dataset) (names []string) {
+// textColumns names the columns that the dataset casts to text.
+func textColumns(d *spec.Dataset) (names []string) {
 	for name, override := range d.Columns {
-		if def.has("files") && strings.EqualFold(override.Type, "text") {
+		if strings.EqualFold(override.Type, "text") {
 			names = append(names, name)
 		}
 	}

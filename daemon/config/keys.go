@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/fileformat"
 	"github.com/rowmill/rowmill/refresh/plan"
 	"github.com/rowmill/rowmill/refresh/spec"
 )
@@ -45,21 +46,21 @@ type sourceKeys struct {
 var builtInSource = sourceKeys{MaxConnections: 4}
 
 type datasetKeys struct {
-	Source    string           `toml:"source" doc:"The source to read."`
-	Sources   []string         `toml:"sources" min:"1" doc:"Names or patterns such as tenant_*: makes a dataset for each matching source."`
-	Query     string           `toml:"query" text:"sql" doc:"The query, in the source's own language."`
-	QueryFile string           `toml:"query_file" doc:"A file that holds the query, relative to this one."`
-	Table     string           `toml:"table" doc:"A table, view or collection to read whole."`
-	Tables    []string         `toml:"tables" min:"1" doc:"Names or patterns such as public.*: makes a dataset for each of these tables."`
-	Exclude   []string         `toml:"exclude" doc:"Names or patterns of tables that the patterns in tables do not match."`
-	Overrides overrideTables   `toml:"overrides" doc:"Other keys for single tables of the list, by the table's name."`
-	Request   *requestKeys     `toml:"request" doc:"The HTTP request to send."`
-	Files     string           `toml:"files" doc:"The files to read, as a pattern such as prices/**/*.csv."`
-	Format    formatKeys       `toml:"format" doc:"How the files or the replies are written, where that cannot be found out."`
-	Records   string           `toml:"records" doc:"A jq program that yields the records of a reply."`
-	Paging    drivers.Paging   `toml:"paging" doc:"How an HTTP API leads from one page to the next."`
-	ForEach   *forEachKeys     `toml:"for_each" doc:"Send the request for each row of another dataset's table."`
-	Params    map[string]param `toml:"params" doc:"Values for the query's param actions."`
+	Source    string             `toml:"source" doc:"The source to read."`
+	Sources   []string           `toml:"sources" min:"1" doc:"Names or patterns such as tenant_*: makes a dataset for each matching source."`
+	Query     string             `toml:"query" text:"sql" doc:"The query, in the source's own language."`
+	QueryFile string             `toml:"query_file" doc:"A file that holds the query, relative to this one."`
+	Table     string             `toml:"table" doc:"A table, view or collection to read whole."`
+	Tables    []string           `toml:"tables" min:"1" doc:"Names or patterns such as public.*: makes a dataset for each of these tables."`
+	Exclude   []string           `toml:"exclude" doc:"Names or patterns of tables that the patterns in tables do not match."`
+	Overrides overrideTables     `toml:"overrides" doc:"Other keys for single tables of the list, by the table's name."`
+	Request   *requestKeys       `toml:"request" doc:"The HTTP request to send."`
+	Files     string             `toml:"files" doc:"The files to read, as a pattern such as prices/**/*.csv."`
+	Format    fileformat.Options `toml:"format" doc:"How the files or the replies are written, where that cannot be found out."`
+	Records   string             `toml:"records" doc:"A jq program that yields the records of a reply."`
+	Paging    drivers.Paging     `toml:"paging" doc:"How an HTTP API leads from one page to the next."`
+	ForEach   *forEachKeys       `toml:"for_each" doc:"Send the request for each row of another dataset's table."`
+	Params    map[string]param   `toml:"params" doc:"Values for the query's param actions."`
 
 	Strategy   spec.Strategy     `toml:"strategy" doc:"How a refresh applies what it read."`
 	Key        string            `toml:"key" doc:"The column whose values only go up."`

@@ -77,7 +77,7 @@ func tableSchema(defaults reflect.Value) *schema {
 }
 
 func valueSchema(t reflect.Type, tag reflect.StructTag) *schema {
-	if custom, ok := reflect.New(t).Interface().(form); ok {
+	if custom, ok := formOf(reflect.New(t)); ok {
 		return custom.schema()
 	}
 	switch t {

@@ -3,7 +3,6 @@ package fileformat
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/drivers/fileformat/internal/tabular"
@@ -14,7 +13,7 @@ import (
 //
 // The known columns, which are those of the dataset's last refresh, come first. Each keeps its type for as long as that
 // holds the values, and otherwise gets one that the table's column can be widened to. New columns follow as they first appear.
-// Columns are matched by name: exactly, or else in another letter case. The name column that Read adds should not be among the known.
+// Columns are matched by name: exactly, or else in another letter case, or else as the Naming allows. The name column that Read adds should not be among the known.
 //
 // Combine fails if a column's values can be read in two ways, as 03/04/2024 can, unless the column is text anyway.
 func Combine(known []drivers.Column, surveys ...*Survey) ([]drivers.Column, error) {
@@ -54,9 +53,9 @@ func NewCombiner(known []drivers.Column) *Combiner {
 // Add takes in the columns of some surveys.
 func (c *Combiner) Add(surveys ...*Survey) error {
 	for _, part := range partsOf(surveys) {
-		for i, at := range c.all.match(part.table.Columns) {
+		for i, at := range c.all.match(part) {
 			column := placedColumn{part.table.Columns[i], part.Name, at}
-			if at < 0 {
+			if at < 0 || !c.all.takeName(at, column.Name, part.naming) {
 				column.at = c.all.add(column.Name)
 			}
 			c.note(column)
@@ -139,52 +138,6 @@ type placedColumn struct {
 	tabular.Column
 	part string
 	at   int
-}
-
-// columnSet is columns that can be found by name.
-type columnSet struct {
-	columns []drivers.Column
-	// known is how many of them the table has already.
-	known int
-	// exact and folded give positions by name, and by lower-case name.
-	exact, folded map[string]int
-}
-
-func newColumnSet(columns []drivers.Column) *columnSet {
-	s := &columnSet{known: len(columns), exact: map[string]int{}, folded: map[string]int{}}
-	for _, column := range columns {
-		at := s.add(column.Name)
-		s.columns[at] = column
-	}
-	return s
-}
-
-func (s *columnSet) add(name string) int {
-	at := len(s.columns)
-	s.columns = append(s.columns, drivers.Column{Name: name})
-	s.exact[name] = at
-	if _, isTaken := s.folded[strings.ToLower(name)]; !isTaken {
-		s.folded[strings.ToLower(name)] = at
-	}
-	return at
-}
-
-// match returns the position of each of a part's columns, or -1. No two get the same one.
-func (s *columnSet) match(columns []tabular.Column) []int {
-	positions := make([]int, len(columns))
-	taken := make([]bool, len(s.columns))
-	for i, column := range columns {
-		positions[i] = -1
-		if at, found := s.exact[column.Name]; found {
-			positions[i], taken[at] = at, true
-		}
-	}
-	for i, column := range columns {
-		if at, found := s.folded[strings.ToLower(column.Name)]; found && positions[i] < 0 && !taken[at] {
-			positions[i], taken[at] = at, true
-		}
-	}
-	return positions
 }
 
 // widen makes a column's type hold the values of another type too.

@@ -34,7 +34,7 @@ var formats = map[Type]format{
 	JSONLines: {jsonfile.SurveyLines, []string{".jsonl", ".ndjson"}, []string{"encoding"}, 0},
 	JSON:      {jsonfile.Survey, []string{".json"}, []string{"encoding"}, 0},
 	Parquet:   {surveyParquet, []string{".parquet"}, nil, 0},
-	XLSX:      {xlsxfile.Survey, []string{".xlsx", ".xlsm"}, []string{"header", "units", "totals", "decimal", "date_format", "null", "sheet"}, 0},
+	XLSX:      {xlsxfile.Survey, []string{".xlsx", ".xlsm"}, []string{"header", "units", "totals", "decimal", "date_format", "null", "sheet", "trust_zeros"}, 0},
 }
 
 func typeNames() string {

@@ -15,37 +15,29 @@ import (
 )
 
 // Options are the keys of a dataset's "format". What is left zero is found from each file.
+// The config is decoded by their toml tags, and its schema takes their descriptions from the doc tags.
 type Options struct {
-	// Type is the format of the files, whatever their extensions say.
-	Type Type `toml:"type" json:"type,omitempty"`
-	// Delimiter is the character between fields. By default it is found among the comma, the semicolon, the tab and the bar.
-	Delimiter string `toml:"delimiter" json:"delimiter,omitempty"`
-	// Quote is the character around a field. It is the double quote if nil, and there is none if it is empty.
-	Quote *string `toml:"quote" json:"quote,omitempty"`
-	// Escape stands before a quote inside a quoted field. By default such a quote is doubled.
-	Escape string `toml:"escape" json:"escape,omitempty"`
-	// Header is the number of the line or sheet row that names the columns, or NoHeader.
-	Header Header `toml:"header" json:"header,omitempty"`
-	// Units says whether a first row that looks like units is left out. If it is nil, such a row is an error.
-	Units *bool `toml:"units" json:"units,omitempty"`
-	// Totals says whether a last row that looks like totals is left out. If it is nil, such a row is an error.
-	Totals *bool `toml:"totals" json:"totals,omitempty"`
-	// Encoding names that of a text without a byte-order mark, such as "windows-1252". The default is UTF-8.
-	Encoding string `toml:"encoding" json:"encoding,omitempty"`
-	// Decimal is the decimal mark, "." or ",".
-	Decimal string `toml:"decimal" json:"decimal,omitempty"`
-	// DateFormat spells dates in strftime's notation, such as "%d/%m/%Y".
-	DateFormat string `toml:"date_format" json:"date_format,omitempty"`
-	// Null lists the texts that stand for NULL, besides an empty field.
-	Null []string `toml:"null" json:"null,omitempty"`
-	// Sheet names the sheet of a workbook. It is needed if several have data.
-	Sheet string `toml:"sheet" json:"sheet,omitempty"`
-	// MaxInflation is how many times its own size a compressed file may unpack to, beyond a first 64 MiB. The default is 250.
-	MaxInflation int `toml:"max_inflation" json:"max_inflation,omitempty"`
+	Type       Type    `toml:"type" json:"type,omitempty" enum:"csv,tsv,jsonl,json,parquet,xlsx" doc:"The format of the files, whatever their extensions say."`
+	Delimiter  string  `toml:"delimiter" json:"delimiter,omitempty" doc:"The character between fields."`
+	Quote      *string `toml:"quote" json:"quote,omitempty" doc:"The character around a field. An empty string is none."`
+	Escape     string  `toml:"escape" json:"escape,omitempty" doc:"The character before a quote inside a quoted field."`
+	Header     Header  `toml:"header" json:"header,omitempty" doc:"The number of the line that names the columns, or false if none does."`
+	Units      *bool   `toml:"units" json:"units,omitempty" doc:"Whether the row below the header has units, such as kg and EUR, and is left out. If this is not set, a row that looks so fails the refresh."`
+	Totals     *bool   `toml:"totals" json:"totals,omitempty" doc:"Whether a last row that looks like totals is left out. If this is not set, such a row fails the refresh."`
+	Encoding   string  `toml:"encoding" json:"encoding,omitempty" doc:"The encoding of a text that has no byte-order mark, such as windows-1252."`
+	Decimal    string  `toml:"decimal" json:"decimal,omitempty" doc:"The decimal mark: a point or a comma."`
+	DateFormat string  `toml:"date_format" json:"date_format,omitempty" doc:"How dates are spelled, such as %d/%m/%Y."`
+	Null       Texts   `toml:"null" json:"null,omitempty" doc:"The text or texts that stand for NULL, besides an empty field."`
+	Sheet      string  `toml:"sheet" json:"sheet,omitempty" doc:"The sheet of a workbook."`
+	TrustZeros bool    `toml:"trust_zeros" json:"trust_zeros,omitempty" doc:"Load a formula's saved result of 0 even if the workbook asks to be recalculated."`
+
+	MaxInflation int `toml:"max_inflation" json:"max_inflation,omitempty" doc:"How many times its size a compressed file may unpack to. The default is 250."`
 
 	// TextColumns is no key of "format". It names, in any letter case, the columns that the dataset wants as text.
 	// Their values are kept as they are written, and so are in no doubt.
 	TextColumns []string `toml:"-" json:"-"`
+	// Naming is no key either. It says which names in different files mean one column.
+	Naming Naming `toml:"-" json:"-"`
 	// NameColumn is no key either. It is the one that will be given to Read. A file's own column of that name gets a number, as a second column of any name does.
 	NameColumn string `toml:"-" json:"-"`
 	// Private is no key either. It says that the dataset skips or masks columns, so that no error may quote a value,
@@ -72,24 +64,8 @@ type Header int
 // NoHeader says that a file has only rows. Its columns are then column_1, column_2 and so on.
 const NoHeader Header = tabular.NoHeader
 
-// ParseHeader reads format.header as a config decoder gives it: nil, a boolean or an int64.
-func ParseHeader(value any) (Header, error) {
-	switch value := value.(type) {
-	case nil:
-		return 0, nil
-	case bool:
-		if !value {
-			return NoHeader, nil
-		}
-	case int64:
-		if value >= 1 {
-			return Header(value), nil
-		}
-	}
-	return 0, errBadHeader
-}
-
-var errBadHeader = settingError("header", errors.New("must be the number of the line that names the columns, such as 1, or false"))
+// Texts is a list that the config may also write as one text.
+type Texts []string
 
 func settingError(key string, err error) error {
 	return &drivers.SettingError{Key: "format." + key, Err: err}
@@ -101,7 +77,7 @@ func (o Options) Check() error {
 		return settingError("type", fmt.Errorf("%q is not one of %s", o.Type, typeNames()))
 	}
 	if o.Header < NoHeader {
-		return errBadHeader
+		return settingError("header", errors.New("must be the number of the line that names the columns, such as 1, or false"))
 	}
 	if o.MaxInflation < 0 {
 		return settingError("max_inflation", errors.New("must be a positive number, such as 1000"))
@@ -151,6 +127,7 @@ func (o Options) keys() (set []string) {
 	for key, isSet := range map[string]bool{
 		"delimiter": o.Delimiter != "", "quote": o.Quote != nil, "escape": o.Escape != "", "header": o.Header != 0, "encoding": o.Encoding != "",
 		"decimal": o.Decimal != "", "date_format": o.DateFormat != "", "null": o.Null != nil, "sheet": o.Sheet != "", "totals": o.Totals != nil, "units": o.Units != nil,
+		"trust_zeros": o.TrustZeros,
 	} {
 		if isSet {
 			set = append(set, key)
@@ -180,6 +157,7 @@ func (o Options) settings(t Type) tabular.Settings {
 		DateFormat:     o.DateFormat,
 		Null:           o.Null,
 		Sheet:          o.Sheet,
+		TrustsZeros:    o.TrustZeros,
 		Private:        o.Private,
 	}
 }

@@ -102,7 +102,7 @@ func TestParquetValuesAreExact(t *testing.T) {
 		{schema.NewDecimalLogicalType(30, 0), types.ByteArray, -1, plain(parquet.ByteArray("\xff\x7f\xff\xff\xff\xff\xff\xff\xff"), parquet.ByteArray("\x00\x80")),
 			"numeric(30,0)|-9223372036854775809|128"},
 		{schema.DateLogicalType{}, types.Int32, -1, plain[int32](-1, math.MinInt32), "date|1969-12-31|!NULL"},
-		{schema.NewTimeLogicalType(false, schema.TimeUnitMillis), types.Int32, -1, plain[int32](1500, -1), "time|00:00:01.500000|!NULL"},
+		{schema.NewTimeLogicalType(false, schema.TimeUnitMillis), types.Int32, -1, plain[int32](1500, -1), "time|00:00:01.5|!NULL"},
 		{schema.NewTimestampLogicalType(true, schema.TimeUnitMillis), types.Int64, -1, plain[int64](-1, math.MaxInt64), "timestamptz|1969-12-31 23:59:59.999+00|!NULL"},
 		{schema.NewTimestampLogicalType(false, schema.TimeUnitNanos), types.Int64, -1, plain[int64](-1), "timestamp|1969-12-31 23:59:59.999999"},
 		{none, types.Int96, -1, plain(int96(1721426, 0), int96(5373484, 86_399_999_999_000)), "timestamp|0001-01-01 00:00:00|9999-12-31 23:59:59.999999"},

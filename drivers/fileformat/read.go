@@ -95,7 +95,7 @@ func (r *rows) openNext() error {
 // outputs says where each column's values come from in a part.
 func (r *rows) outputs(survey *Survey, part Part, reader tabular.Reader) []output {
 	outputs := slices.Repeat([]output{{encode: (*pgcopy.Buffer).Null, from: absent}}, len(r.columns))
-	for from, at := range r.byName.match(part.table.Columns) {
+	for from, at := range r.byName.match(part) {
 		if at >= 0 && at != r.nameAt {
 			encode, as := reader.Encoder(from, r.columns[at].Type)
 			outputs[at] = output{encode: widened(encode, as, r.columns[at].Type), from: from, isText: as == pgcopy.Text}

@@ -32,7 +32,8 @@ type Part struct {
 	// Rows counts all rows, and BadRows those of them that cannot be cut into the columns.
 	Rows, BadRows int64
 
-	table *tabular.Table
+	table  *tabular.Table
+	naming Naming
 }
 
 // Names returns those of the part's columns.
@@ -116,7 +117,7 @@ func (s *Survey) OpenColumn() string {
 func (s *Survey) Names() []drivers.Column {
 	all := newColumnSet(nil)
 	for _, part := range s.Parts {
-		for i, at := range all.match(part.table.Columns) {
+		for i, at := range all.match(part) {
 			// As in Combine, a field of JSON that was never more than null is no column yet.
 			if column := part.table.Columns[i]; at < 0 && (column.Type != "" || column.Tentative) {
 				all.add(column.Name)
@@ -137,48 +138,43 @@ func surveyPart(ctx context.Context, m member, options Options) (Part, error) {
 	}
 	table = withoutName(table, options.NameColumn)
 	if formats[t].infersTypes() {
-		keepAsText(table.Columns, options.TextColumns)
+		keepAsText(table.Columns, options)
 	}
 	found := table.Dialect
 	dialect := Dialect{
 		Type: t, Compression: m.compression, Delimiter: found.Delimiter, Header: Header(found.Header),
 		Decimal: found.Decimal, DateFormat: found.DateFormat, Sheet: found.Sheet,
 	}
-	return Part{Name: m.name, Dialect: dialect, Rows: table.Rows, BadRows: table.BadRows, table: table}, nil
+	return Part{Name: m.name, Dialect: dialect, Rows: table.Rows, BadRows: table.BadRows, table: table, naming: options.Naming}, nil
 }
 
-// surveyRows settles a last row that looks like totals, and then a first row that looks like units.
+// surveyRows settles a last row that looks like totals, and a first row that looks like units.
 // To leave one out takes another pass, since it has had its say in the types.
 func surveyRows(ctx context.Context, input tabular.Input, t Type, options Options) (*tabular.Table, error) {
 	settings := options.settings(t)
 	table, err := formats[t].survey(ctx, input, settings)
-	switch {
-	case err != nil || table.TotalsLine == 0:
-	case options.Totals == nil:
-		return nil, fmt.Errorf("line %d looks like a row of totals; set format.totals = true to leave it out, or false to load it", table.TotalsLine)
-	case *options.Totals:
-		settings.EndLine = table.TotalsLine
-		table, err = formats[t].survey(ctx, input, settings)
+	if err != nil {
+		return nil, err
 	}
-	if err != nil || table.UnitsLine == 0 {
-		return table, err
+	if options.Totals == nil || *options.Totals {
+		if settings.EndLine, err = findTotals(ctx, table); err != nil {
+			return nil, err
+		}
 	}
-	hasUnit := func(c tabular.Column) bool { return c.HasUnit }
-	inDoubt := slices.IndexFunc(table.Columns, func(c tabular.Column) bool { return c.IsTextForUnit && !isNamed(c, options.TextColumns) })
+	withUnit := slices.IndexFunc(table.Columns, func(c tabular.Column) bool { return c.HasUnit })
 	switch {
-	case options.Units == nil && inDoubt >= 0:
-		return nil, fmt.Errorf("line %d looks like a row of units, since it alone makes the column %q text; set format.units = true to leave it out, or false to load it",
-			table.UnitsLine, table.Columns[inDoubt].Name)
-	case options.Units != nil && *options.Units && (table.Rows == 1 || slices.ContainsFunc(table.Columns, hasUnit)):
+	case options.Totals == nil && settings.EndLine > 0:
+		return nil, fmt.Errorf("line %d looks like a row of totals; set format.totals = true to leave it out, or false to load it", settings.EndLine)
+	case options.Units == nil && withUnit >= 0:
+		return nil, fmt.Errorf("line %d looks like a row of units or more of the header, since it has a word in the column %q, above numbers or dates; "+
+			"set format.units = true to leave it out, or false to load it", table.UnitsLine, table.Columns[withUnit].Name)
+	case options.Units != nil && *options.Units:
 		settings.SkipLine = table.UnitsLine
-		return formats[t].survey(ctx, input, settings)
-	default:
+	}
+	if settings.EndLine == 0 && settings.SkipLine == 0 {
 		return table, nil
 	}
-}
-
-func isNamed(column tabular.Column, names []string) bool {
-	return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, column.Name) })
+	return formats[t].survey(ctx, input, settings)
 }
 
 // withoutName returns a table in which no column has a name, in any letter case. One that had it ends with _2, or the next free number.
@@ -205,9 +201,9 @@ func withoutName(table *tabular.Table, name string) *tabular.Table {
 	return &renamed
 }
 
-func keepAsText(columns []tabular.Column, names []string) {
+func keepAsText(columns []tabular.Column, options Options) {
 	for i, column := range columns {
-		if isNamed(column, names) {
+		if slices.ContainsFunc(options.TextColumns, func(name string) bool { return options.Naming.areOne(name, column.Name) }) {
 			columns[i] = tabular.Column{Name: column.Name, Type: pgcopy.Text}
 		}
 	}

@@ -39,12 +39,12 @@ func converter(from, to pgcopy.Type) func(b *pgcopy.Buffer, value []byte) {
 	case to == pgcopy.Float8 && from.IsInteger():
 		return integerAsFloat
 	case to == pgcopy.Float8:
-		return func(b *pgcopy.Buffer, value []byte) { b.Float8(tabular.Float(value)) }
+		return func(b *pgcopy.Buffer, value []byte) { b.Float8(pgcopy.Float(value)) }
 	case to == pgcopy.Timestamp:
 		return func(b *pgcopy.Buffer, value []byte) { b.Int8(pgcopy.Integer(value) * 86_400_000_000) }
 	case to == pgcopy.Numeric:
 		return func(b *pgcopy.Buffer, value []byte) {
-			text = tabular.AppendText(text[:0], from, value)
+			text = pgcopy.AppendText(text[:0], from, value)
 			b.Numeric(text)
 		}
 	case to == pgcopy.JSONB:
@@ -54,7 +54,7 @@ func converter(from, to pgcopy.Type) func(b *pgcopy.Buffer, value []byte) {
 		}
 	default:
 		return func(b *pgcopy.Buffer, value []byte) {
-			text = tabular.AppendText(text[:0], from, value)
+			text = pgcopy.AppendText(text[:0], from, value)
 			b.Text(text)
 		}
 	}

@@ -83,7 +83,7 @@ func TestCellsAreExact(t *testing.T) {
 		cell(asDate, "45355.25"):                           "timestamp\n2024-03-04 06:00:00",
 		cell(asTimestamp, "45355.999988425923"):            "timestamp\n2024-03-04 23:59:59",
 		cell(asTimestamp, "45355"):                         "timestamp\n2024-03-04 00:00:00",
-		cell(asTime, "0.52426504629629633"):                "time\n12:34:56.500000",
+		cell(asTime, "0.52426504629629633"):                "time\n12:34:56.5",
 		cell(asDuration, "1.5"):                            "text\n\"36:00:00\"",
 		cell(` t="d"`, "2024-03-04T05:06:07"):              "timestamp\n2024-03-04 05:06:07",
 		cell(` t="b"`, "0"):                                "boolean\nfalse",
@@ -114,9 +114,11 @@ func TestAZeroThatStandsInForAResultIsABadValue(t *testing.T) {
 	book.calculation = `fullCalcOnLoad="1"`
 	wantTable(t, lines("n bigint|total text", "0|!NULL"), options{}, book.file())
 
-	t.Log("a program that has saved one result has saved them all")
+	t.Log("a program may have saved only the results that it was given")
 	book.sheets[0][1] += row(cell("", "1"), formula("7"))
-	wantTable(t, lines("n bigint|total bigint", "0|0", "1|7"), options{}, book.file())
+	mixed := wantTable(t, lines("n bigint|total bigint", "0|!NULL", "1|7"), options{}, book.file())
+	wantWords(t, mixed.bad[0].Reason, "a.xlsx", "line 2", "format.trust_zeros")
+	wantTable(t, lines("n bigint|total bigint", "0|0", "1|7"), options{TrustZeros: true}, book.file())
 }
 
 func TestThe1904Epoch(t *testing.T) {

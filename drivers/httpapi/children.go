@@ -65,6 +65,9 @@ func (s *source) readChildren(ctx context.Context, query drivers.Query, parents 
 	if err := workers.Wait(); err != nil {
 		return nil, err
 	}
+	if err := records.first.checkAll(); err != nil {
+		return nil, err
+	}
 	if records.tables != nil {
 		return records.tableRows(ctx)
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/fileformat"
+	"github.com/rowmill/rowmill/drivers/httpapi/rawjson"
 )
 
 // firstLoad tells an API's message from a page of records while the dataset has no columns to go by.
@@ -20,10 +22,15 @@ type firstLoad struct {
 	message string
 	// hasRecord says that some page had a record that is more than that.
 	hasRecord bool
+	// loneError quotes the first record that looks like an error and is alone on its page. hasOther says that some page had other records.
+	loneError string
+	hasOther  bool
+	// mayBeSentence says that the first header is one field that reads like a message, and that format.header does not vouch for it.
+	mayBeSentence bool
 }
 
 // checkHeader fails if a CSV or TSV reply has no rows, and shares no name with the others.
-func (f *firstLoad) checkHeader(p *page, table stringTable, records *Records) error {
+func (f *firstLoad) checkHeader(p *page, table stringTable, format fileformat.Options, records *Records) error {
 	if len(table.columns) == 0 {
 		return nil
 	}
@@ -32,6 +39,8 @@ func (f *firstLoad) checkHeader(p *page, table stringTable, records *Records) er
 	switch {
 	case f.names == nil:
 		f.names, f.rowless = map[string]bool{}, records.Quote(p.reply.Body)
+		name := table.columns[0].Name
+		f.mayBeSentence = format.Header == 0 && len(table.columns) == 1 && (strings.Contains(name, " ") || errorField.MatchString(name))
 	case slices.ContainsFunc(table.columns, isSeen):
 	case f.rowless != "":
 		return fmt.Errorf("an earlier reply had no rows, and its header names none of this one's columns; the API sent %s, and now %s", f.rowless, records.Quote(p.reply.Body))
@@ -49,13 +58,37 @@ func (f *firstLoad) checkHeader(p *page, table stringTable, records *Records) er
 
 // checkRecords is told of each page with records. It fails once one has given only messages, and another has given more.
 func (f *firstLoad) checkRecords(p *page, records *Records) error {
+	var found rawjson.Value
 	if p.familiar {
 		f.hasRecord = true
-	} else if found := p.like.errorOnTheWay(p.body); f.message == "" && isOnlyMessage(found) {
+	} else {
+		found = p.like.errorOnTheWay(p.body)
+	}
+	if f.message == "" && isOnlyMessage(found) {
 		f.message = records.Quote(found.Bytes())
+	}
+	if !found.Exists() || p.records > 1 || p.like.namesMessage(found) {
+		f.hasOther = true
+	} else if f.loneError == "" {
+		f.loneError = records.Quote(found.Bytes())
 	}
 	if f.hasRecord && f.message != "" {
 		return fmt.Errorf("this reply or an earlier one has only a message where the others have records; the API sent %s", f.message)
 	}
 	return nil
+}
+
+// checkAll comes after the last reply. It fails if none had more than what looks like an error.
+func (f *firstLoad) checkAll() error {
+	switch {
+	case f.hasOther:
+		return nil
+	case f.loneError != "":
+		return fmt.Errorf(`no reply has more than one record, and each of those looks like an error; the API sent %s; `+
+			`if that is a record, name its fields in records, as in ".[] | {message, status}"`, f.loneError)
+	case f.rowless != "" && f.mayBeSentence:
+		return fmt.Errorf("no reply has rows, and the header looks like a message; the API sent %s; if it is a header, set format.header = 1", f.rowless)
+	default:
+		return nil
+	}
 }

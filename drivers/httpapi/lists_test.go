@@ -141,7 +141,7 @@ func TestUnusualResultsAreBelieved(t *testing.T) {
 		{".d[]", columns, `{"d":[{"id":1,"status":"failed","message":"declined"}]}`, 1},
 		{".d[]", columns, `{"d":[{"id":1,"name":"a","error":"declined"}]}`, 1},
 		{".d[]", "code message", `{"d":[{"code":404,"message":"not found"}]}`, 1},
-		{".d[]", "", `{"d":[{"code":404,"message":"not found"}]}`, 1},
+		{".d[] | {code, message}", "", `{"d":[{"code":404,"message":"not found"}]}`, 1},
 		{".d", columns, `{"d":{"id":1,"name":"a","a":1,"b":2,"c":3}}`, 1},
 		{".d[] | {uid} + .", columns, `{"d":[{"uid":1}]}`, 1},
 		{".d[]", columns, `{"d":[],"message":"nothing new"}`, 0},

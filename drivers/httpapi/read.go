@@ -44,6 +44,9 @@ func (s *source) read(ctx context.Context, query drivers.Query) (drivers.Rows, e
 	if err := pager.fetch(ctx, first, drivers.Parent{}); err != nil {
 		return nil, err
 	}
+	if err := records.first.checkAll(); err != nil {
+		return nil, err
+	}
 	if records.tables != nil {
 		return records.tableRows(ctx)
 	}

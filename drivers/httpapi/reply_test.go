@@ -81,8 +81,15 @@ func TestAMessageIsNoPageOfAFirstLoad(t *testing.T) {
 	for _, pages := range [][]string{{record, refusal}, {refusal, record}, {filled, "error,message\n429,slow down\n"}} {
 		apitest.ExpectError(t, paged(pages...), query, "slow down")
 	}
-	apitest.Expect(t, paged(refusal, `[{"message": "hi"}]`), query, "message text", "slow down", "hi")
 	apitest.Expect(t, paged(record, `[{"id": 2, "status": "failed"}]`), query, "id bigint|status text", "1|NULL", "2|failed")
+
+	t.Log("every reply may be an error")
+	for _, page := range []string{refusal, `[{"error": "slow down", "request": "a1"}]`, "error,message\n429,slow down\n", "slow down\n"} {
+		apitest.ExpectError(t, paged(page), query, "slow down")
+	}
+	apitest.ExpectError(t, paged(`{"code": 429, "message": "slow down", "request": "a1"}`), get(".", drivers.Paging{}), "name its fields")
+	apitest.Expect(t, paged(refusal), get(".[] | {message}", drivers.Paging{}), "message text", "slow down")
+	apitest.Expect(t, paged(refusal, `[{"message": "a"}, {"message": "b"}]`), query, "message text", "slow down", "a", "b")
 }
 
 func TestALastLineThatIsOnlyAMessageIsNoRecord(t *testing.T) {
@@ -98,7 +105,7 @@ func TestALastLineThatIsOnlyAMessageIsNoRecord(t *testing.T) {
 		query.Records = ".[] | select(.id or .message)"
 		apitest.Expect(t, lines(record+message), query, "id bigint|message text", "1|hi", "NULL|timed out")
 	}
-	apitest.Expect(t, lines(message), get("", drivers.Paging{}), "message text", "timed out")
+	apitest.ExpectError(t, lines(message), get("", drivers.Paging{}), "timed out")
 }
 
 func TestADatasetsFormatGoesBeforeTheServers(t *testing.T) {

@@ -20,17 +20,13 @@ func (p *page) takeTable(ctx context.Context, how reading, records *Records) err
 	}
 	p.isTable = true
 	how.format.Encoding, how.format.Private = "", records.private
-	if how.selector != nil && how.format.Units == nil {
-		// A program sees only strings, so no row can change a column's type.
-		how.format.Units = new(false)
-	}
 	survey, err := surveyPage(ctx, records.pageName(p.number), p.reply.Body, how.format)
 	if err != nil {
 		return err
 	}
 	table := newStringTable(ctx, survey)
 	p.body = rawjson.Generate(table)
-	err = p.judgeHeader(table, records)
+	err = p.judgeHeader(table, how.format, records)
 	if err == nil && how.needsBody {
 		err = table.checkForProgram()
 	}
@@ -65,9 +61,9 @@ func surveyPage(ctx context.Context, name string, body []byte, format fileformat
 }
 
 // judgeHeader fails a reply with no rows whose one line is not the dataset's header. It may be a message, such as "Quota exceeded".
-func (p *page) judgeHeader(table stringTable, records *Records) error {
+func (p *page) judgeHeader(table stringTable, format fileformat.Options, records *Records) error {
 	if len(records.known) == 0 {
-		return records.first.checkHeader(p, table, records)
+		return records.first.checkHeader(p, table, format, records)
 	}
 	isKnown := func(c drivers.Column) bool { return p.like.isField(c.Name) }
 	if table.Len() > 0 || len(table.columns) == 0 || slices.ContainsFunc(table.columns, isKnown) {

@@ -88,8 +88,23 @@ func TestACSVReplysPrimaryKeyKeepsItsSpellings(t *testing.T) {
 	apitest.Expect(t, answering(t, "text/csv", "id,n\n1.10,1.10\n1.1,1.1\n"), query, "id text|n numeric", "1.10|1.10", "1.1|1.1")
 }
 
-func TestARowOfUnitsIsInDoubtOnlyWithoutAProgram(t *testing.T) {
+func TestARowOfUnitsIsInDoubtWithOrWithoutAProgram(t *testing.T) {
 	source := answering(t, "text/csv", "mass,price\nkg,EUR\n2,6\n")
 	apitest.ExpectError(t, source, get("", drivers.Paging{}), "format.units")
-	apitest.Expect(t, source, get(".[] | {mass}", drivers.Paging{}), "mass text", "kg", "2")
+	query := get(".[] | {mass}", drivers.Paging{})
+	apitest.ExpectError(t, source, query, "format.units")
+	query.Format = fileformat.Options{Units: new(true)}
+	apitest.Expect(t, source, query, "mass text", "2")
+}
+
+func TestTheRepliesOfOneReadAgreeOnTheOrderOfDayAndMonth(t *testing.T) {
+	pages := map[string]string{"1": "id,day\n1,25/03/2026\n2,03/04/2026\n", "2": "id,day\n3,2026-01-02\n", "3": "id,day\n4,03/25/2026\n5,03/04/2026\n"}
+	source := open(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "text/csv")
+		_, _ = io.WriteString(w, pages[r.FormValue("p")])
+	}))
+	query := get("", drivers.Paging{Page: "p"})
+	apitest.ExpectError(t, source, query, "page 3: its dates are written month first, but those of page 1 are written day first; set format.date_format")
+	query.Format = fileformat.Options{DateFormat: "%d/%m/%Y"}
+	apitest.Expect(t, source, query, "id bigint|day text", "1|25/03/2026", "2|03/04/2026", "3|2026-01-02", "4|03/25/2026", "5|03/04/2026")
 }

@@ -30,6 +30,8 @@ type tablePages struct {
 	// count counts the pages, and rows the rows of them all.
 	count int
 	rows  int64
+	// dated is the first page whose dates show whether the day or the month comes first, and dateOrder says which.
+	dated, dateOrder string
 }
 
 func newTablePages(format fileformat.Options, known []drivers.Column, key *document.Key) (*tablePages, error) {
@@ -67,6 +69,9 @@ func (r *Records) keepTable(p *page, format fileformat.Options, survey *fileform
 		}
 	}
 	t := r.tables
+	if err := t.checkDateOrder(survey.Parts[0]); err != nil {
+		return err
+	}
 	if err := t.keep([]byte(r.pageName(p.number)), []byte(format.Type), r.parent.Row, p.reply.Body); err != nil {
 		return inTemporaryFile(err)
 	}
@@ -74,6 +79,18 @@ func (r *Records) keepTable(p *page, format fileformat.Options, survey *fileform
 	t.count++
 	t.rows += survey.Rows()
 	return t.combiner.Add(survey)
+}
+
+// checkDateOrder fails if one page has the day first and another the month, so that 03/04/2024 would be two dates in one table.
+func (t *tablePages) checkDateOrder(page fileformat.Part) error {
+	switch order := page.Dialect.DateFormat; {
+	case t.dateOrder == "":
+		t.dated, t.dateOrder = page.Name, order
+	case order != "" && order != t.dateOrder:
+		return fmt.Errorf(`its dates are written %s, but those of %s are written %s; set format.date_format, as to "%%d/%%m/%%Y", and a column with any other spelling is text`,
+			order, t.dated, t.dateOrder)
+	}
+	return nil
 }
 
 // belowHeader leaves out a title, which may tell the time and so differ between two pages with the same rows.

@@ -19,9 +19,10 @@ func TestAValueIsWrittenAsPostgresCastsItToText(t *testing.T) {
 	for as, texts := range map[pgcopy.Type][]string{
 		pgcopy.Int2: {"-7"}, pgcopy.Int8: {"9007199254740993"}, pgcopy.Bool: {"t", "f"}, "character(5)": {"ab"}, pgcopy.Text: {"a ", ""},
 		pgcopy.Numeric: {"0", "0.00", "-0.00012", "10000", "100000001.50", "1e20", "12.345678901", "NaN", "-Infinity"},
-		pgcopy.Date:    {"2026-03-10", "infinity"}, pgcopy.Timestamp: {"2026-03-10 10:00", "0001-01-01 00:00:00.25", "0001-02-29 12:00 BC", "12345-01-01"},
+		pgcopy.Date:    {"2026-03-10", "infinity", "-infinity", "0044-03-15 BC", "12345-01-01"}, pgcopy.Timestamp: {"2026-03-10 10:00", "0001-01-01 00:00:00.25", "0001-02-29 12:00 BC", "12345-01-01"},
 		pgcopy.Timestamptz: {"2026-03-10 10:00:01.000001+02", "-infinity", "0044-03-15 12:00Z BC"},
-		"integer[]":        {"{}", "{{1},{NULL}}", "[0:1]={1,2}"}, "text[]": {`{"","NULL","a,b"}`},
+		pgcopy.Time:        {"00:00", "17:05:09.25", "24:00"}, pgcopy.Float4: {"0.1"}, pgcopy.Float8: {"-4.35", "NaN", "Infinity", "1e30"},
+		"integer[]": {"{}", "{{1},{NULL}}", "[0:1]={1,2}"}, "text[]": {`{"","NULL","a,b"}`},
 		pgcopy.UUID: {"A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11"}, pgcopy.Bytea: {`\x00ff`}, pgcopy.JSONB: {`{"b":1,"a":[]}`}, "inet": {"192.0.2.1"},
 	} {
 		for _, text := range texts {

@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"cmp"
 	"fmt"
 	"iter"
 	"maps"
@@ -63,7 +62,7 @@ func (n Names) Warehouse(column string) string {
 		return override.Name
 	}
 	if n.dataset.SnakeCase {
-		column = cmp.Or(snakeCase(column), column)
+		column = drivers.SnakeCase(column)
 	}
 	return legalName(FoldName(column))
 }
@@ -89,7 +88,7 @@ func (n Names) findAlike(columns []drivers.Column, name, wanted string) (int, er
 	}
 	if n.dataset.SnakeCase {
 		// The config may spell it in another letter case than the source, which moves the underscores.
-		plain := func(name string) string { return strings.ReplaceAll(snakeCase(name), "_", "") }
+		plain := func(name string) string { return strings.ReplaceAll(drivers.SnakeCase(name), "_", "") }
 		position := slices.IndexFunc(columns, func(c drivers.Column) bool { return plain(c.Name) == plain(name) })
 		if position >= 0 {
 			return position, nil
@@ -125,24 +124,6 @@ func legalName(name string) string {
 	}
 	suffix := fmt.Sprintf("_%08x", uint32(xxh3.HashString(name)))
 	return strings.ToValidUTF8(name[:maxNameLength-len(suffix)], "") + suffix
-}
-
-func snakeCase(name string) string {
-	var words []string
-	for _, part := range strings.FieldsFunc(name, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !unicode.IsMark(r) }) {
-		letters, start := []rune(part), 0
-		for i := 1; i < len(letters); i++ {
-			endsAcronym := i+1 < len(letters) && unicode.IsLower(letters[i+1])
-			if unicode.IsUpper(letters[i]) && (!unicode.IsUpper(letters[i-1]) || endsAcronym) {
-				words, start = append(words, string(letters[start:i])), i
-			}
-		}
-		words = append(words, string(letters[start:]))
-	}
-	if len(words) > 0 && strings.HasPrefix(name, "_") {
-		words[0] = "_" + words[0]
-	}
-	return strings.ToLower(strings.Join(words, "_"))
 }
 
 // InTable finds the table's column that has this warehouse name. A column whose letter

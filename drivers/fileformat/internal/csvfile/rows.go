@@ -21,8 +21,9 @@ type rows struct {
 	header []byte
 	// endLine, if set, is the line above which the rows end.
 	endLine int64
-	// skipLine, if set, is a line that is no row.
+	// skipLine, if set, is a line that is no row. skipped is its text, which may be repeated as the header is.
 	skipLine int64
+	skipped  []byte
 }
 
 // startRows moves a new scanner to the header, or to just before the first row.
@@ -67,13 +68,19 @@ func openRows(ctx context.Context, input tabular.Input, d dialect, settings tabu
 
 // nextRow moves to the next record that is neither blank nor the header again.
 func (r *rows) nextRow() error {
+	isBelowHeader := false
 	for {
 		switch err := r.next(); {
 		case err != nil:
 			return err
 		case r.line == r.endLine:
 			return io.EOF
-		case r.line != r.skipLine && !r.isBlank() && string(r.text) != string(r.header):
+		case r.line == r.skipLine:
+			r.skipped = slices.Clone(r.text)
+		case r.isBlank():
+		case string(r.text) == string(r.header):
+			isBelowHeader = true
+		case !isBelowHeader || string(r.text) != string(r.skipped):
 			return nil
 		}
 	}

@@ -42,7 +42,7 @@ func Survey(ctx context.Context, input tabular.Input, settings tabular.Settings)
 
 	habits := infer.HabitsOf(t.values, d.delimiter, settings)
 	columns := t.resolve(names, d, habits)
-	table := &tabular.Table{Rows: t.rows, BadRows: t.badRows, Dialect: habits.Dialect(d.headerLine()), UnitsLine: t.first.Line, TotalsLine: t.totalsLine}
+	table := &tabular.Table{Rows: t.rows, BadRows: t.badRows, Dialect: habits.Dialect(d.headerLine()), UnitsLine: t.first.Line, TotalsLine: t.totalsLine, GapLine: t.gapLine}
 	for _, c := range columns {
 		table.Columns = append(table.Columns, c.Column)
 		if c.field == t.openField {
@@ -98,9 +98,9 @@ type tally struct {
 	nulls         []nullsSeen
 	rows, badRows int64
 	first         infer.FirstRow
-	// totalsLine is the line of the last row if that looks like totals, and openField is that row's.
-	totalsLine int64
-	openField  int
+	// totalsLine and gapLine are those of a tabular.Table, and openField is the last row's.
+	totalsLine, gapLine int64
+	openField           int
 }
 
 // nullsSeen says how a column has written the texts that stand for NULL. If it has one both
@@ -134,13 +134,12 @@ func newTally(width int, settings tabular.Settings) *tally {
 func (t *tally) addAll(r *rows, hasHeader bool) error {
 	for {
 		if err := r.nextRow(); errors.Is(err, io.EOF) {
-			t.first.AddTo(t.values)
 			return nil
 		} else if err != nil {
 			return err
 		}
 		t.rows++
-		t.totalsLine, t.openField = 0, r.openField()
+		t.totalsLine, t.gapLine, t.openField = 0, 0, r.openField()
 		if r.areTotals() {
 			t.totalsLine = r.line
 		}
@@ -149,13 +148,17 @@ func (t *tally) addAll(r *rows, hasHeader bool) error {
 			continue
 		}
 		if t.rows == 1 && hasHeader {
-			t.first.Hold(r.line, r.width, r.value)
+			t.first.Start(r.line, r.width, r.value)
+		} else if t.first.IsOpen() {
+			t.first.Compare(r.value)
 		}
-		isHeld := r.line == t.first.Line
 		for i, f := range r.fields[:r.width] {
 			if text := r.written(f); r.isNullText(text) {
+				if t.nulls[i] == 0 {
+					t.gapLine = r.line
+				}
 				t.nulls[i] |= nullOf(f)
-			} else if values := &t.values[i]; !values.IsText() && !isHeld {
+			} else if values := &t.values[i]; !values.IsText() {
 				values.Add(text, r.line)
 			}
 		}
@@ -180,6 +183,7 @@ func (t *tally) resolve(names []string, d dialect, habits infer.Habits) (columns
 			t.values[i].AddBlank()
 		}
 		reading := habits.Resolve(name, &t.values[i])
+		reading.HasUnit = t.first.HasUnit(i)
 		if reading.Type != "" || !d.hasHeader || d.top.Cells[i].Text != "" {
 			columns = append(columns, column{reading, i, t.nulls[i]})
 		}

@@ -49,11 +49,6 @@ const (
 	sawDateAlone
 	// sawBlank is NULL in a column of any type but text.
 	sawBlank
-	// sawTyped is a number, a date or the like that came before any text.
-	sawTyped
-	// sawUnit is a text in the first row that could be a unit, above such a value. Without a sawOnlyUnit, the column would have another type.
-	sawUnit
-	sawOnlyUnit
 )
 
 // Example is a value, and the line that it is on.
@@ -129,9 +124,6 @@ func (c *Column) Add(text []byte, line int64) {
 			c.families &^= times
 		}
 	}
-	if !c.IsText() {
-		c.seen |= sawTyped
-	}
 	if c.seen&sawOtherSpelling == 0 && (len(text) < written || !c.isPlain(text)) {
 		c.seen |= sawOtherSpelling
 	}
@@ -172,7 +164,7 @@ func (c *Column) addNumber(text []byte, line int64) bool {
 		c.seen |= sawDigits
 		return true
 	}
-	if bytes.ContainsAny(text, "0123456789") {
+	if hasDigit(text) {
 		c.seen |= sawDigits
 	}
 	point, hasPoint := readNumber(text, '.')

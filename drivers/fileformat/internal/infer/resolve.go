@@ -81,7 +81,7 @@ var orderNames = map[order]string{dayFirst: "day first", monthFirst: "month firs
 
 // Resolve chooses how to read one of the file's columns.
 func (h Habits) Resolve(name string, c *Column) Reading {
-	r := Reading{Column: tabular.Column{Name: name, Type: pgcopy.Text, HasUnit: c.seen&sawUnit != 0, IsTextForUnit: c.seen&sawOnlyUnit != 0}, format: c.format}
+	r := Reading{Column: tabular.Column{Name: name, Type: pgcopy.Text}, format: c.format}
 	switch {
 	case c.seen&sawValue == 0:
 		r.Type, r.Tentative = "", true

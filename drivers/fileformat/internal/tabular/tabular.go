@@ -54,6 +54,8 @@ type Settings struct {
 	DateFormat string
 	Null       []string
 	Sheet      string
+	// TrustsZeros says that a zero which is saved with a formula is its result, even if the workbook asks to be recalculated.
+	TrustsZeros bool
 	// SkipLine, if set, is the number of a line below the header that is no row.
 	SkipLine int64
 	// EndLine, if set, is the number of the line above which the rows end.
@@ -74,8 +76,10 @@ type Table struct {
 	Dialect       Dialect
 	// UnitsLine is the number of the first row's line, if that row is below a header and has no number, date or the like.
 	UnitsLine int64
-	// TotalsLine is the number of the last row's line, if that row looks like totals.
+	// TotalsLine is the number of the last row's line, if that row has a label such as "Total", and digits.
 	TotalsLine int64
+	// GapLine is the number of the last row's line, if that row lacks a value in a column where every other row has one.
+	GapLine int64
 	// OpenColumn names the column in which the input ends, if neither a line ending nor a quote closes its last value.
 	OpenColumn string
 	// Open starts the second pass.
@@ -100,9 +104,8 @@ type Column struct {
 	Tentative bool
 	// Doubt, if set, says that the values can be read as Type in two ways. It is no obstacle to loading them as text.
 	Doubt error
-	// HasUnit says that the column has what could be a unit on the table's UnitsLine, and a number, a date or the like next.
-	// IsTextForUnit says that it is text only for that unit.
-	HasUnit, IsTextForUnit bool
+	// HasUnit says that the column has what could be a unit on the table's UnitsLine, and mostly numbers, dates or the like below it.
+	HasUnit bool
 	// Respelled says that some values, once they are of Type, may not be cast back to the texts that the file has, as with TRUE or 25.03.2024.
 	Respelled bool
 	// MergesSpellings says that Type may take one of its texts and another, in this file or in any, for the same value, as with 1.10 and 1.1.

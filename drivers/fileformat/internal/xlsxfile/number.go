@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/rowmill/rowmill/drivers/fileformat/internal/tabular"
+	"github.com/rowmill/rowmill/drivers/pgcopy"
 )
 
 const (
@@ -51,7 +51,7 @@ func (s speller) appendNumber(text, stored []byte, st style) (_ []byte, problem 
 	}
 	start := len(text)
 	// A cell holds a binary float, which a file spells with up to 17 digits: 0.1 may be 0.10000000000000001.
-	text = tabular.AppendFloat(text, number, 64)
+	text = pgcopy.AppendFloat(text, number, 64)
 	if point := bytes.IndexByte(text[start:], '.'); point >= 0 && s.decimalComma {
 		text[start+point] = ','
 	}

@@ -28,10 +28,10 @@ type cell struct {
 // noResult is the problem of a formula that was never calculated.
 const noResult = "is a formula whose result was not saved; open the workbook in a spreadsheet program, recalculate it and save it"
 
-// results tells what was saved with a sheet's formulas.
-type results struct{ hasZero, hasOther bool }
-
-func (r results) areAllZero() bool { return r.hasZero && !r.hasOther }
+// doubtfulZero is the problem of a zero that may only stand in for a result. A library that calculates nothing, such as XlsxWriter,
+// saves one with each formula that it is given no result for, and leaves the rest to the spreadsheet program.
+const doubtfulZero = "may only stand in for a formula's result, since the workbook asks to be recalculated; " +
+	"recalculate it in a spreadsheet program and save it, or set format.trust_zeros = true if such zeros are real results"
 
 // sheetRows reads the rows of a sheet, one at a time, into memory that it reuses.
 type sheetRows struct {
@@ -40,10 +40,8 @@ type sheetRows struct {
 	elements *elements
 	speller  speller
 	nulls    []string
-	// lacksResults is that of the sheet.
-	lacksResults bool
-	// results are those of the formulas that have been read.
-	results results
+	// doubtsZeros says that a zero which is saved with a formula is a bad value.
+	doubtsZeros bool
 
 	number int64
 	// cells go up to the last that is not empty.
@@ -60,7 +58,7 @@ func (w *workbook) openSheet(ctx context.Context, s sheet, settings tabular.Sett
 	}
 	return &sheetRows{
 		Closer: stream, book: w, elements: newElements(s.path, stream),
-		speller: speller{w.is1904, settings.Decimal == ','}, nulls: settings.Null, lacksResults: s.lacksResults,
+		speller: speller{w.is1904, settings.Decimal == ','}, nulls: settings.Null, doubtsZeros: w.asksRecalculation && !settings.TrustsZeros,
 	}, nil
 }
 
@@ -150,15 +148,10 @@ func (r *sheetRows) readCell() (c cell, err error) {
 		return c, err
 	}
 	isZeroResult := hasFormula && string(r.stored) == "0" && (kind == "" || kind == "n")
-	if isZeroResult {
-		r.results.hasZero = true
-	} else if hasFormula && len(r.stored) > 0 {
-		r.results.hasOther = true
-	}
 	c.start = len(r.text)
 	switch {
-	case isZeroResult && r.lacksResults:
-		r.text, c.problem = append(r.text, r.stored...), noResult
+	case isZeroResult && r.doubtsZeros:
+		r.text, c.problem = append(r.text, r.stored...), doubtfulZero
 	case kind == "str":
 		r.text = unescape(append(r.text, r.stored...), c.start)
 	case kind == "inlineStr":

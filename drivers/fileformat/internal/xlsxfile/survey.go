@@ -148,12 +148,7 @@ func (s source) survey(ctx context.Context, book *workbook) (_ *tabular.Table, e
 		return nil, err
 	}
 	table := new(tabular.Table)
-	values, saved, err := s.readValues(ctx, book, table)
-	// A library that calculates nothing, such as XlsxWriter, saves a zero with each formula and leaves the rest to the spreadsheet program.
-	if err == nil && book.asksRecalculation && saved.areAllZero() {
-		s.sheet.lacksResults, table = true, new(tabular.Table)
-		values, _, err = s.readValues(ctx, book, table)
-	}
+	values, first, err := s.readValues(ctx, book, table)
 	if err != nil {
 		return nil, err
 	}
@@ -166,8 +161,10 @@ func (s source) survey(ctx context.Context, book *workbook) (_ *tabular.Table, e
 	table.Dialect.Sheet = s.sheet.name
 	var columns []column
 	for i, name := range names {
+		reading := habits.Resolve(name, &values[i])
+		reading.HasUnit = first.HasUnit(i)
 		// A column with neither a name nor a value is a margin.
-		if reading := habits.Resolve(name, &values[i]); reading.Type != "" || i < len(s.header.Cells) && s.header.Cells[i].Text != "" {
+		if reading.Type != "" || i < len(s.header.Cells) && s.header.Cells[i].Text != "" {
 			columns, table.Columns = append(columns, column{reading, i}), append(table.Columns, reading.Column)
 		}
 	}
@@ -175,24 +172,29 @@ func (s source) survey(ctx context.Context, book *workbook) (_ *tabular.Table, e
 	return table, nil
 }
 
-// readValues is the first pass. It sets the table's Rows, UnitsLine and TotalsLine.
-func (s source) readValues(ctx context.Context, book *workbook, table *tabular.Table) ([]infer.Column, results, error) {
+// readValues is the first pass. It sets the table's Rows, UnitsLine, TotalsLine and GapLine.
+func (s source) readValues(ctx context.Context, book *workbook, table *tabular.Table) ([]infer.Column, *infer.FirstRow, error) {
 	r, err := book.openSheet(ctx, s.sheet, s.settings)
 	if err != nil {
-		return nil, results{}, err
+		return nil, nil, err
 	}
 	defer r.Close()
 	values := infer.NewColumns(s.header.Extent(), s.settings)
 	var first infer.FirstRow
+	hasGap := make([]bool, s.header.Extent())
 	for ; ; table.Rows++ {
 		if err := s.nextRow(r); errors.Is(err, io.EOF) {
-			first.AddTo(values)
 			table.UnitsLine = first.Line
-			return values, r.results, nil
+			return values, &first, nil
 		} else if err != nil {
-			return nil, results{}, err
+			return nil, nil, err
 		}
-		table.TotalsLine = 0
+		table.TotalsLine, table.GapLine = 0, 0
+		for i := range hasGap {
+			if text, _ := r.cell(i); len(text) == 0 && !hasGap[i] {
+				hasGap[i], table.GapLine = true, r.number
+			}
+		}
 		if r.areTotals() {
 			table.TotalsLine = r.number
 		}
@@ -200,10 +202,9 @@ func (s source) readValues(ctx context.Context, book *workbook, table *tabular.T
 			values = append(values, infer.NewColumns(len(r.cells)-len(values), s.settings)...)
 		}
 		if table.Rows == 0 && s.header.Line > 0 {
-			first.Hold(r.number, len(r.cells), r.value)
-		}
-		if r.number == first.Line {
-			continue
+			first.Start(r.number, len(r.cells), r.value)
+		} else if first.IsOpen() {
+			first.Compare(r.value)
 		}
 		for i, c := range r.cells {
 			switch text, problem := r.cell(i); {

@@ -29,8 +29,6 @@ type workbook struct {
 type sheet struct {
 	name, path string
 	hidden     bool
-	// lacksResults says that the zero which is saved with each of its formulas only stands in for a result.
-	lacksResults bool
 }
 
 // openWorkbook reads all but the sheets.
