@@ -315,6 +315,18 @@ func TestAParentIsAskedForOnceAndNotIfItsValueIsNull(t *testing.T) {
 	f.refreshes(0, 0, 1)
 }
 
+func TestTwoSpellingsOfANumberAreNotTakenForOneParent(t *testing.T) {
+	f := newFamily(t)
+	f.source.Exec(`update t set v = (array['1.10', '1.1', '1.1'])[id]`)
+	const computes = `transform = "select id, v::numeric as release from {{fetched}}"`
+	child := []string{replace, forEachP, `request = { path = '/{{parent "release"}}' }`}
+	f.define(replace+"\n"+computes, child...)
+	f.refreshOf("p")
+	f.fails(`{{parent "release"}}`, "1.1 and 1.10", `"text"`)
+	f.changeParents(`update t set v = '1.2' where id > 1`)
+	f.asksFor("1.10 1.2")
+}
+
 func TestChildrenStayIfTheParentsColumnLosesItsValues(t *testing.T) {
 	f := newFamily(t)
 	f.setChildren("a", 1)

@@ -41,6 +41,16 @@ func TestAKeyThatATransformRenamesNeedsItsTypeChosen(t *testing.T) {
 	m.has(`select k, v from s.d order by v`, "1.10|a", "1.1|b")
 }
 
+func TestADecimalKeyThatATransformComputesNeedsItsTypeChosen(t *testing.T) {
+	const computes = "primary_key = ['k']\ntransform = 'select coalesce(id, null) as k, v, _rowmill_file from {{fetched}}'"
+	m := newFileMill(t, upsert, computes)
+	m.put("a.csv", "1.10,a", "1.1,b")
+	m.fails(`columns."id".type`, "two spellings")
+	m.define(upsert, computes, fromFiles, `columns.id.type = "numeric"`)
+	m.refresh()
+	m.has(`select k, v from s.d`, "1.1|b")
+}
+
 func TestAColumnThatBecameTextIsIncompleteUntilItIsSpelledAsItsFiles(t *testing.T) {
 	for strategy, repair := range map[string]refresh.Kind{addNew: refresh.KindRepair, upsert: refresh.KindReconcile, history: refresh.KindRepair} {
 		t.Run(strategy, func(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"github.com/rowmill/rowmill/refresh/txn"
 )
 
-// sampledParents is how many rows a preview reads from the source of a parent that has no table yet.
+// sampledParents is how many rows a preview reads from the source of a parent.
 const sampledParents = 20
 
 // parentRows shows visit the rows of a task's parent: as its round will leave them if the parent is in that round, and otherwise as they are.
@@ -30,12 +30,20 @@ func (t resumed) parentRows(ctx context.Context, c *call, visit func(parents.Row
 			return err
 		}
 	}
-	switch hasRun := state.Strategy != ""; {
-	case state.TableID != 0:
+	hasTable, hasRun := state.TableID != 0, state.Strategy != ""
+	var sample *rows.Result
+	if t.Parent != nil && (t.InParentsGroup || !hasTable) {
+		var err error
+		if sample, err = sampleParent(ctx, c, *t.Parent, t.Dataset.ForEach); err != nil {
+			return err
+		}
+	}
+	switch {
+	case sample != nil:
+		return visit(parents.Rows{Sample: sample})
+	case hasTable:
 		return storedParentRows(ctx, c, t.plan.Parent, state, visit)
-	case t.Parent != nil:
-		return sampleParentRows(ctx, c, *t.Parent, t.Dataset.ForEach, visit)
-	case hasRun:
+	case hasRun, t.Parent != nil:
 		return visit(parents.Rows{})
 	default:
 		return drivers.Retryable(fmt.Errorf("its parent %q has not been loaded yet; refresh that first, or put both in one group", t.plan.Parent))
@@ -64,8 +72,8 @@ func storedParentRows(ctx context.Context, c *call, name string, state ledger.St
 	})
 }
 
-// sampleParentRows previews the parent. It shows no rows if the request may use a column that only the parent's table would have.
-func sampleParentRows(ctx context.Context, c *call, parent Member, forEach *spec.ForEach, visit func(parents.Rows) error) error {
+// sampleParent previews the parent. It returns nil if there are no rows, or if the request may use a column that only the parent's table would have.
+func sampleParent(ctx context.Context, c *call, parent Member, forEach *spec.ForEach) (*rows.Result, error) {
 	sample := rows.Result{Rows: rows.Empty}
 	var statement string
 	err := preview(ctx, parent, c.request, c.conn, sampledParents, &statement, func(result rows.Result) error {
@@ -74,12 +82,12 @@ func sampleParentRows(ctx context.Context, c *call, parent Member, forEach *spec
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("its parent %q: %w", parent.Dataset.Name, err)
+		return nil, fmt.Errorf("its parent %q: %w", parent.Dataset.Name, err)
 	}
 	_, missing := rows.Positions(sample.Columns, forEach.Columns)
 	gainsColumns := len(parent.Dataset.Constants) > 0 || parent.Dataset.Transform != "" && c.conn == nil
 	if sample.Empty || missing != nil && gainsColumns {
-		return visit(parents.Rows{})
+		return nil, nil
 	}
-	return visit(parents.Rows{Sample: &sample})
+	return &sample, nil
 }

@@ -67,6 +67,8 @@ type Member struct {
 	Source  drivers.Source
 	// Parent, if set, is the member that the dataset's for_each names. A preview reads its source if it has no table yet.
 	Parent *Member
+	// InParentsGroup says that Parent is refreshed with the dataset, so that a preview reads its source even if it has a table.
+	InParentsGroup bool
 	// Follower is set if the dataset follows its source's log.
 	Follower *follow.Follower
 	// Progress, if set, is kept up to date for other goroutines to read.

@@ -38,6 +38,7 @@ func TestChildRequestsFromTheCommandLine(t *testing.T) {
 	api.Set("tickets", `{"id": 1, "rev": 2}`, `{"id": 2, "rev": 1}`, `{"id": 3, "rev": 1}`)
 	api.Refuse("1", http.StatusNotFound)
 	api.Set("3", `{"id": 31, "body": "third"}`)
+	s.run("preview comments.api --plan", 0, "third", "would first change rows of tickets.api")
 	api.Asked()
 	s.run("refresh support", 0, "1 inserted; 1 parent not found")
 	if asked := api.Asked(); asked != "1 3 tickets" {

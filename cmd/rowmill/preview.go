@@ -33,6 +33,8 @@ type plan struct {
 	Rejected     int64    `json:"rows_rejected"`
 	Mended       int64    `json:"rows_mended"`
 	TableChanges []string `json:"table_changes"`
+	// ChangingParent names an ancestor in the dataset's group whose rows would change. The counts go by its table as it is.
+	ChangingParent string `json:"changing_parent,omitempty"`
 }
 
 func (a *app) previewCommand() *cobra.Command {
@@ -126,7 +128,7 @@ func (a *app) withAncestors(conf *config.Config, name string) (refresh.Member, r
 		return member, request, err
 	}
 	parent, _, err := a.withAncestors(conf, member.Dataset.ForEach.Dataset)
-	member.Parent = &parent
+	member.Parent, member.InParentsGroup = &parent, parentInGroup(conf, name) != ""
 	return member, request, err
 }
 
@@ -136,7 +138,29 @@ func (a *app) plan(ctx context.Context, conf *config.Config, name string) (*plan
 		f, err = engine.Plan(ctx, conn, member, request)
 		return err
 	})
-	return &plan{f.Read, f.Inserted, f.Updated, f.Deleted, f.Rejected, f.Mended, append([]string{}, f.Changes...)}, err
+	own := &plan{f.Read, f.Inserted, f.Updated, f.Deleted, f.Rejected, f.Mended, append([]string{}, f.Changes...), ""}
+	parent := parentInGroup(conf, name)
+	if err != nil || parent == "" {
+		return own, err
+	}
+	above, err := a.plan(ctx, conf, parent)
+	if err != nil {
+		return nil, fmt.Errorf("its parent %q: %w", parent, err)
+	}
+	own.ChangingParent = above.ChangingParent
+	if above.Inserted+above.Updated+above.Deleted > 0 {
+		own.ChangingParent = parent
+	}
+	return own, nil
+}
+
+// parentInGroup returns the name of a dataset's parent if they are in one group, and otherwise "".
+func parentInGroup(conf *config.Config, name string) string {
+	child := conf.Datasets[name]
+	if child.ForEach == nil || child.Group == "" || conf.Datasets[child.ForEach.Dataset].Group != child.Group {
+		return ""
+	}
+	return child.ForEach.Dataset
 }
 
 func (a *app) printPreview(shown preview) error {
@@ -178,6 +202,9 @@ func (a *app) printPreview(shown preview) error {
 		fmt.Fprintf(a.out, "\nPlan: %s read, %s\n", plural(p.Read, "row"), changes(p.Inserted, p.Updated, p.Deleted, p.Rejected, p.Mended))
 		for _, change := range p.TableChanges {
 			fmt.Fprintf(a.out, "  %s\n", printable(change))
+		}
+		if p.ChangingParent != "" {
+			fmt.Fprintf(a.out, "  The group would first change rows of %s. What that does to their children is not counted.\n", p.ChangingParent)
 		}
 	}
 	return nil

@@ -59,8 +59,15 @@ func (l *loader) findParent(d madeDataset) *Dataset {
 	if parent := l.config.Datasets[name+"."+d.Source]; parent != nil {
 		return parent
 	}
-	if !l.incomplete {
-		d.def.failOnce(d.def.node.find("for_each.dataset"), "for_each: no dataset is named %q%s", name, l.nameHint(name, maps.Keys(l.config.Datasets)))
+	at := d.def.node.find("for_each.dataset")
+	sibling := slices.IndexFunc(l.config.written, func(other madeDataset) bool { return other.Name == name+"."+other.Source })
+	switch {
+	case l.incomplete:
+	case sibling >= 0:
+		d.def.failOnce(at, `for_each: %q has no dataset on this child's source %q; add that source to its "sources", or name one of its datasets, such as %q`,
+			name, d.Source, l.config.written[sibling].Name)
+	default:
+		d.def.failOnce(at, "for_each: no dataset is named %q%s", name, l.nameHint(name, maps.Keys(l.config.Datasets)))
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/drivers/pgcopy"
@@ -82,18 +83,29 @@ func (l *Layout) checkRenamedKey(in Input) error {
 		return nil
 	}
 	for _, key := range l.PrimaryKey {
-		position, err := drivers.Find(in.Columns, l.Origins[key])
-		if err != nil {
-			continue
-		}
-		column := in.Columns[position]
-		mayMerge := column.Type == pgcopy.Numeric || column.HasOwnSpelling()
-		if mayMerge && l.names.Warehouse(column.Name) != key && l.names.Override(column.Name).Type == "" {
-			return fmt.Errorf(`primary_key: the transform makes %q of the column %q, in which two spellings, such as 1.10 and 1.1, could be one value; `+
-				`set columns.%[2]q.type to "text" to keep them apart, or to %q`, key, column.Name, column.Type)
+		for _, column := range l.keySources(in, key) {
+			mayMerge := column.Type == pgcopy.Numeric || column.HasOwnSpelling()
+			if mayMerge && l.names.Override(column.Name).Type == "" && !in.Dataset.IsUntypedKey(column.Name, in.Columns) {
+				return fmt.Errorf(`primary_key: the transform may make %q of the column %q, in which two spellings, such as 1.10 and 1.1, could be one value; `+
+					`set columns.%[2]q.type to "text" to keep them apart, or to %q`, key, column.Name, column.Type)
+			}
 		}
 	}
 	return nil
+}
+
+// keySources returns the source's column that a key is a copy of. For a decimal that the transform computes, it returns the decimals that the transform mentions.
+func (l *Layout) keySources(in Input, key string) []drivers.Column {
+	if position, err := drivers.Find(in.Columns, l.Origins[key]); err == nil {
+		return in.Columns[position : position+1]
+	}
+	if !slices.ContainsFunc(l.Loaded.To, func(c drivers.Column) bool { return c.Name == key && c.Type == pgcopy.Numeric }) {
+		return nil
+	}
+	transform := strings.ToLower(in.Dataset.Transform)
+	return slices.DeleteFunc(slices.Clone(in.Columns), func(c drivers.Column) bool {
+		return c.Type != pgcopy.Numeric || !strings.Contains(transform, strings.ToLower(l.names.Warehouse(c.Name)))
+	})
 }
 
 func (l *Layout) findKey(in Input, constants []string) error {

@@ -79,6 +79,9 @@ func (l *List) Fill(ctx context.Context, from Rows) error {
 		values = append(values, "v"+strconv.Itoa(i+1))
 	}
 	list := strings.Join(values, ", ")
+	if err := l.checkSpellings(ctx, from.Table, distinct, list); err != nil {
+		return err
+	}
 	if distinct.Digests {
 		return l.fillByVersion(ctx, from.Table, distinct, list)
 	}
