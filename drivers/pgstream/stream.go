@@ -47,6 +47,8 @@ type Stream struct {
 	// refused says that the server sent an error, after which it runs no more of the request.
 	refused bool
 	ended   bool
+	// suspended says that the server stopped at the request's limit of rows.
+	suspended bool
 }
 
 // Query starts a statement whose result is binary. See Request for the arguments.
@@ -62,6 +64,11 @@ func QueryAs(ctx context.Context, conn *pgconn.PgConn, sql string, params [][]by
 // Start sends a request, and waits for the result's description. If the
 // connection is left in an unknown state, it is closed.
 func Start(ctx context.Context, conn *pgconn.PgConn, request Request) (*Stream, error) {
+	return start(ctx, conn, request.send)
+}
+
+// start is Start for any messages that describe a result. send returns what Request.send does.
+func start(ctx context.Context, conn *pgconn.PgConn, send func(*pgproto3.Frontend) []*Command) (*Stream, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -70,7 +77,7 @@ func Start(ctx context.Context, conn *pgconn.PgConn, request Request) (*Stream, 
 	}
 	s := &Stream{ctx: ctx, conn: conn}
 	s.watch()
-	s.pending = request.send(conn.Frontend())
+	s.pending = send(conn.Frontend())
 	if err := conn.Frontend().Flush(); err != nil {
 		s.broken(err)
 	}
@@ -209,6 +216,8 @@ func (s *Stream) handle(kind byte, body []byte) {
 		s.replies.AppendRow(body)
 	case 'C':
 		s.complete()
+	case 's':
+		s.suspended = true
 	case 'T':
 		var description pgproto3.RowDescription
 		if err := description.Decode(body); err != nil {

@@ -95,14 +95,22 @@ func (b *bench) runCase(ctx context.Context, c benchCase) (report caseReport, er
 		}
 		urls = []string{url}
 	}
-	for i, j := range jobs {
+	for _, j := range jobs {
 		j.source, j.urls = s, urls
 		defer j.discard(ctx)
-		if !j.startsEmpty() {
-			b.record(report.Results[i], c, b.preload(ctx, j))
-		}
 	}
 	for round := range b.runs {
+		restores := round > 0 && c.restore != nil
+		if restores {
+			if err := s.change(ctx, benchCase{change: c.restore}, round); err != nil {
+				return report, err
+			}
+		}
+		for i, j := range jobs {
+			if !j.startsEmpty() && (round == 0 || restores) {
+				b.record(report.Results[i], c, b.preload(ctx, j))
+			}
+		}
 		if err := s.change(ctx, c, round+1); err != nil {
 			return report, err
 		}
@@ -151,6 +159,7 @@ func (j *job) discard(ctx context.Context) {
 
 // preload is the first load that precedes a timed refresh.
 func (b *bench) preload(ctx context.Context, j *job) error {
+	j.loaded = false
 	if err := b.empty(ctx, j); err != nil {
 		return err
 	}

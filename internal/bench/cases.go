@@ -56,6 +56,8 @@ type benchCase struct {
 	change []string
 	// mariaChange, if set, is what runs in MariaDB in its place.
 	mariaChange []string
+	// restore, if set, takes the change back before each later round, and each tool then loads its table anew.
+	restore []string
 	// distant puts the source a roundTrip away.
 	distant bool
 }
@@ -64,6 +66,7 @@ var (
 	changeNewest    = []string{"update items set {touch} where id > {rows} * 0.99"}
 	changeScattered = []string{"update items set {touch} where id % 100 = 1"}
 	changeAll       = []string{"update items set {touch}", "cluster items using items_pkey"}
+	changeHalf      = []string{"delete from items where id % 4 = 0", "update items set {touch} where id % 3 = 0", "cluster items using items_pkey"}
 	shuffle         = []string{"create index shuffled on items (hashint8extended(id, {round}))", "cluster items using shuffled", "drop index shuffled"}
 	advanceNewest   = []string{"update items set {touch}, updated_at = updated_at + interval '10' day where id > {rows} * 0.99"}
 	deleteScattered = []string{"delete from items where id % 100 = {round}"}
@@ -99,6 +102,8 @@ func followCases() []benchCase {
 
 func allCases() []benchCase {
 	pg, maria := workload{shape: orders}, workload{shape: orders, engine: mariadb}
+	_, values := orders.sql(postgres)
+	restoreQuarter := []string{"insert into items select " + values + " from generate_series(4::bigint, {rows}, 4) seq", "cluster items using items_pkey"}
 	cases := []benchCase{
 		{name: "load-postgres", title: "First load from Postgres", workload: pg},
 		{name: "load-mariadb", title: "First load from MariaDB", workload: maria},
@@ -117,12 +122,14 @@ func allCases() []benchCase {
 		{name: "replace-newest", title: "Replace, newest 1% changed", workload: pg, action: refresh, change: changeNewest},
 		{name: "replace-scattered", title: "Replace, scattered 1% changed", workload: pg, action: refresh, change: changeScattered},
 		{name: "replace-all", title: "Replace, every row changed", workload: pg, action: refresh, change: changeAll},
+		{name: "replace-half", title: "Replace, a quarter deleted and a third of the rest changed", workload: pg, action: refresh, change: changeHalf, restore: restoreQuarter},
 		{name: "replace-shuffled", title: "Replace, same rows in another order", workload: pg, action: refresh, change: shuffle},
 		{name: "replace-distant", title: "Replace from 40 ms away, 1% changed", workload: pg, action: refresh, change: changeScattered, distant: true},
 		{name: "replace-mariadb-newest", title: "Replace from MariaDB, newest 1% changed", workload: maria, action: refresh, change: changeNewest},
 		{name: "replace-mariadb-scattered", title: "Replace from MariaDB, scattered 1% changed", workload: maria, action: refresh, change: changeScattered},
 		{name: "history-newest", title: "History, newest 1% changed", workload: pg, action: refresh, strategy: "history", change: changeNewest},
 		{name: "history-scattered", title: "History, scattered 1% changed", workload: pg, action: refresh, strategy: "history", change: changeScattered},
+		{name: "history-all", title: "History, every row changed", workload: pg, action: refresh, strategy: "history", change: changeAll},
 		{name: "upsert", title: "Upsert of 1% of the rows", workload: pg, action: refresh, strategy: "upsert", key: "updated_at", change: advanceNewest},
 		{name: "deletes", title: "Find a deleted 1%", workload: pg, action: deletesInDaemon, strategy: "upsert", key: "updated_at", change: deleteScattered},
 		{name: "load-sqlite", title: "First load from SQLite", workload: workload{shape: orders, engine: sqlite}},

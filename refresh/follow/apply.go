@@ -17,7 +17,10 @@ func (w writer) apply(ctx context.Context, u *update) error {
 	// Only the last slice's deletes can wait for other tables, or a later slice's rows could be among them.
 	postponed := u.log.Postponed
 	u.log.Postponed = nil
-	u.log.Gathers, u.log.ManyRows = !u.isCareful, w.Pace.ManyRows
+	u.log.ManyRows = w.Pace.ManyRows
+	if !u.isCareful {
+		u.log.GatheredBytes = 2 * w.sliceBytes()
+	}
 	s, columns := newSlice(u.member), columnsDigest(u.columns)
 	var last drivers.LogPosition
 	err := u.pieces(func(p *piece) error {
@@ -82,11 +85,13 @@ func (w writer) take(ctx context.Context, u *update, s *slice, p *piece, row int
 		return u.log.Truncate(ctx, u.versionTime)
 	}
 	s.add(&p.Rows, row, n, u.versionTime)
-	if n.kind() == drivers.Before || s.size() < cmp.Or(w.Pace.SliceBytes, 4<<20) {
+	if n.kind() == drivers.Before || s.size() < w.sliceBytes() {
 		return nil
 	}
 	return w.flush(ctx, u, s)
 }
+
+func (w writer) sliceBytes() int { return cmp.Or(w.Pace.SliceBytes, 4<<20) }
 
 func (w writer) flush(ctx context.Context, u *update, s *slice) error {
 	if len(s.steps) == 0 {

@@ -32,8 +32,11 @@ type CTID struct {
 // TableRows reads a table for Compare.
 type TableRows struct {
 	Next rows.Next
-	// Split takes a row as it was read and returns it as the result would have it, with its CTID.
+	// Split takes a row as it was read and returns it as the result would have it, with its CTID. It may change the count of columns in place.
 	Split func(pgcopy.Row) (pgcopy.Row, CTID)
+	// Exchange, if set, is given some of the rows that the result has in another version: those that pass at about the same time on both sides.
+	// old is as it was read. The caller must put the new version in its place, and the Diff counts it as Same. No two rows may share a group.
+	Exchange func(old pgcopy.Row, ctid CTID, new pgcopy.Row) error
 }
 
 // Compare reads a result and a table side by side. Rows that come in much the
@@ -42,18 +45,24 @@ func Compare(ctx context.Context, result rows.Stream, table TableRows, fingerpri
 	d := &Diff{}
 	var matcher Matcher
 	defer matcher.Close()
-	w := window{table: table, fingerprint: fingerprint, evict: func(e *entry) {
+	w := newWindow(table, fingerprint, func(e *entry) {
 		matcher.Old(spill.Record{Group: e.group, Exact: e.exact, Ref: d.ctids.Len()})
 		d.ctids.Append(spill.Record{Group: uint64(e.ctid.Partition), Exact: e.ctid.Tuple})
-	}}
+	})
 	err := result(func(buf *pgcopy.Buffer) error {
 		for i := range buf.Len() {
 			if err := w.keepAhead(); err != nil {
 				return err
 			}
 			group, exact := fingerprint(buf.Row(i))
-			if w.cancel(group, exact) {
+			if found := w.cancel(group, exact); found != nil {
 				d.Same++
+				if found.exact == exact {
+					continue
+				}
+				if err := table.Exchange(found.row, found.ctid, buf.Row(i)); err != nil {
+					return err
+				}
 				continue
 			}
 			matcher.New(spill.Record{Group: group, Exact: exact, Ref: d.unmatched.Len()})

@@ -1,6 +1,7 @@
 package match
 
 import (
+	"encoding/binary"
 	"errors"
 	"io"
 
@@ -18,6 +19,8 @@ type entry struct {
 	group, exact uint64
 	ctid         CTID
 	waiting      bool
+	// row is as it was read. It is valid while the window's buffers hold their rows.
+	row pgcopy.Row
 }
 
 // window is the table's most recently read rows, in a ring.
@@ -33,9 +36,15 @@ type window struct {
 	// read counts the table's rows. expected is the one that should match next, and misses how often it has not.
 	read, expected, misses int64
 
-	buf   pgcopy.Buffer
+	buffers buffers
+	// buf is the one that is being read, and next its first row that has not been.
+	buf   *pgcopy.Buffer
 	next  int
 	ended bool
+}
+
+func newWindow(table TableRows, fingerprint Fingerprint, evict func(*entry)) *window {
+	return &window{table: table, fingerprint: fingerprint, evict: evict, buffers: buffers{holds: table.Exchange != nil}, buf: &pgcopy.Buffer{}}
 }
 
 // keepAhead reads the table on. After a long run of misses the two sides are
@@ -51,9 +60,8 @@ func (w *window) keepAhead() error {
 
 func (w *window) readRow() error {
 	for w.next == w.buf.Len() {
-		w.buf.Reset()
-		w.next = 0
-		err := w.table.Next(&w.buf)
+		w.buf, w.next = w.buffers.take(w.read), 0
+		err := w.table.Next(w.buf)
 		if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}
@@ -61,8 +69,11 @@ func (w *window) readRow() error {
 			return nil
 		}
 	}
-	row, ctid := w.table.Split(w.buf.Row(w.next))
+	read := w.buf.Row(w.next)
+	columns := read.Columns()
+	row, ctid := w.table.Split(read)
 	group, exact := w.fingerprint(row)
+	binary.BigEndian.PutUint16(read, uint16(columns))
 	if len(w.ring) < windowSize {
 		w.ring = append(w.ring, entry{})
 	}
@@ -70,41 +81,44 @@ func (w *window) readRow() error {
 	if slot.waiting {
 		w.evict(slot)
 	}
-	*slot = entry{group, exact, ctid, true}
+	*slot = entry{group, exact, ctid, true, read}
 	w.next, w.read = w.next+1, w.read+1
 	return nil
 }
 
-// cancel takes out a waiting row with this fingerprint, if it finds one.
-func (w *window) cancel(group, exact uint64) bool {
-	found := w.expected < w.read && w.expected >= w.read-windowSize && w.take(w.expected%windowSize, group, exact)
+// cancel takes out a waiting row with this fingerprint, and returns nil if it finds none. While rows can be exchanged, one of the same group will do.
+func (w *window) cancel(group, exact uint64) *entry {
+	slot := w.expected % windowSize
+	found := w.expected < w.read && w.expected >= w.read-windowSize && w.matches(slot, group, exact)
 	if !found && len(w.ring) > 0 {
-		slot := w.lookUp(group, exact)
-		if found = w.take(slot, group, exact); found {
+		slot = w.lookUp(group, exact)
+		if found = w.matches(slot, group, exact); found {
 			w.expected = w.read - 1 - (w.read-1-slot)%windowSize
 		}
 	}
 	if !found {
 		w.misses++
-		return false
+		return nil
 	}
 	w.expected, w.misses = w.expected+1, 0
-	return true
+	w.ring[slot].waiting = false
+	return &w.ring[slot]
 }
 
-func (w *window) take(slot int64, group, exact uint64) bool {
+func (w *window) matches(slot int64, group, exact uint64) bool {
 	e := &w.ring[slot]
-	if !e.waiting || e.group != group || e.exact != exact {
-		return false
-	}
-	e.waiting = false
-	return true
+	return e.waiting && e.group == group && (e.exact == exact || w.buffers.holds)
 }
 
 // lookUp brings the index up to date only when it is needed, which for an unchanged table is never.
 func (w *window) lookUp(group, exact uint64) int64 {
 	const indexBits = 17
-	bucket := func(group, exact uint64) uint64 { return (group ^ exact) * spread >> (64 - indexBits) }
+	bucket := func(group, exact uint64) uint64 {
+		if w.table.Exchange == nil {
+			group ^= exact
+		}
+		return group * spread >> (64 - indexBits)
+	}
 	if w.index == nil {
 		w.index = make([]uint16, 1<<indexBits)
 	}

@@ -4,6 +4,7 @@ package rows
 
 import (
 	"errors"
+	"slices"
 	"sort"
 	"sync"
 
@@ -157,6 +158,22 @@ func (s Stream) Project(positions []int, of int) Stream {
 			}
 			_, end := row.At(offset)
 			out.Data = append(out.Data, row[offset:end]...)
+		}
+		out.EndRow()
+	})
+}
+
+// Reorder makes rows of the columns at these positions, in any order.
+func (s Stream) Reorder(positions []int) Stream {
+	offsets := make([]int, slices.Max(positions)+2)
+	offsets[0] = 2
+	return s.Map(func(out *pgcopy.Buffer, row pgcopy.Row) {
+		for i := 1; i < len(offsets); i++ {
+			_, offsets[i] = row.At(offsets[i-1])
+		}
+		out.StartRow(len(positions))
+		for _, position := range positions {
+			out.Data = append(out.Data, row[offsets[position]:offsets[position+1]]...)
 		}
 		out.EndRow()
 	})

@@ -99,7 +99,13 @@ func compareColumns(ctx context.Context, t Target, scope table.Scope, part Part,
 // compare compares a part with the rows in a scope that are not marked deleted. A row whose
 // new version was rejected is still at the source, so it counts as unchanged and keeps its last good version.
 func compare(ctx context.Context, t Target, scope table.Scope, part Part, fingerprint match.Fingerprint) (*match.Diff, error) {
-	diff, err := t.Table.Compare(ctx, scope.Live(), part.Result, fingerprint)
+	var diff *match.Diff
+	var err error
+	if t.exchanges {
+		diff, err = t.CompareAndExchange(ctx, scope.Live(), part.Result, fingerprint, t.manyRows())
+	} else {
+		diff, err = t.Table.Compare(ctx, scope.Live(), part.Result, fingerprint)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -36,13 +36,14 @@ type Log struct {
 	// TrustsKey says that no two of the source's rows ever have the same primary key, not even within a transaction.
 	TrustsKey bool
 
-	// Gathers lets Write leave changed rows staged until Finish, so that a row or a page that many steps touch is written once.
-	Gathers bool
+	// GatheredBytes, unless it is 0, lets Write leave changed rows unwritten until Finish, so that a row or a page that many
+	// steps touch is written once. About so many bytes of them stay in memory.
+	GatheredBytes int
 	// IsLastWrite says that only Finish follows the next Write, which therefore has the end of its last transaction.
 	IsLastWrite bool
 
-	// gathered is nil unless rows are staged and have yet to be written.
-	gathered *table.Stage
+	// gathered is nil unless changed rows have yet to be written.
+	gathered *gathering
 	// unamended is nil unless a transaction that was written in parts has changed untracked columns. It has those versions as they were.
 	unamended *table.Stage
 	// writtenAt is the time of the last transaction of which anything was written.
@@ -110,6 +111,16 @@ func (l *Log) Finish(ctx context.Context) error {
 		return l.RestoreEndedVersions(ctx, l.unamended, l.Layout.PrimaryKey)
 	}
 	return l.writeGathered(ctx)
+}
+
+// keyPositions are those of the primary key among the loaded columns, in ascending order.
+func (l *Log) keyPositions() (positions []int) {
+	for position, column := range l.Layout.Loaded.To {
+		if slices.Contains(l.Layout.PrimaryKey, column.Name) {
+			positions = append(positions, position)
+		}
+	}
+	return positions
 }
 
 // removesDeleted reports whether the table has no row but those that the source has.

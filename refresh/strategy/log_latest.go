@@ -1,10 +1,8 @@
 package strategy
 
 import (
-	"cmp"
 	"context"
 
-	"github.com/rowmill/rowmill/refresh/rows"
 	"github.com/rowmill/rowmill/refresh/spec"
 	"github.com/rowmill/rowmill/refresh/table"
 )
@@ -94,38 +92,10 @@ func (l *Log) collapse(touched *touches, steps []Step) ([]latest, error) {
 	return final, nil
 }
 
-// gather writes the rows that so many steps have changed, or stages them to be written with those of later steps.
-func (l *Log) gather(ctx context.Context, changed rows.Result, steps int) (err error) {
-	switch {
-	case l.gathered != nil:
-		return l.gathered.Append(ctx, changed.Rows)
-	case l.Gathers && !l.Table.Watched && int64(steps) >= cmp.Or(l.ManyRows, defaultManyRows):
-		l.gathered, err = l.Stages.LoadInOrder(ctx, changed)
-		return err
-	}
-	stage, err := l.Stages.Load(ctx, changed)
-	if err != nil {
-		return err
-	}
-	return l.overwrite(ctx, stage)
-}
-
-func (l *Log) writeGathered(ctx context.Context) error {
-	stage := l.gathered
-	if stage == nil {
-		return nil
-	}
-	l.gathered = nil
-	if err := stage.KeepLatest(ctx, l.Layout.Versions); err != nil {
-		return err
-	}
-	return l.overwrite(ctx, stage)
-}
-
 func (l *Log) overwrite(ctx context.Context, stage *table.Stage) error {
 	part := Part{}
 	part.Columns = stage.Columns
-	if stage.Rows >= cmp.Or(l.ManyRows, defaultManyRows) && !updatesInPlace(l.Target, part) {
+	if stage.Rows >= l.manyRows() && !updatesInPlace(l.Target, part) {
 		return l.Swap(ctx, stage, l.Layout.Versions)
 	}
 	return l.Merge(ctx, stage, l.Layout.Versions, false)

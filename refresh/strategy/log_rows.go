@@ -95,11 +95,9 @@ type touches struct {
 // touch finds the rows that steps are about, and reads those whose values in the table are needed: all of them, if needsAll.
 func (l *Log) touch(ctx context.Context, live table.LiveRows, steps []Step, needsAll bool) (*touches, error) {
 	t := &touches{moves: make([]move, len(steps)), rows: make([]touchedRow, 0, len(steps))}
-	var positions []int
-	for position, column := range l.Layout.Loaded.To {
-		if slices.Contains(l.Layout.PrimaryKey, column.Name) {
-			positions, t.keyColumns = append(positions, position), append(t.keyColumns, column)
-		}
+	positions := l.keyPositions()
+	for _, position := range positions {
+		t.keyColumns = append(t.keyColumns, l.Layout.Loaded.To[position])
 	}
 	places := make(map[string]int32, len(steps))
 	placeOf := func(key []byte, isAbsent, lacksValues bool) int32 {

@@ -53,6 +53,7 @@ func replaceAll(ctx context.Context, s Strategy, t Target, part Part) error {
 		}
 	}
 
+	t.exchanges = mayExchange(s, t, part)
 	comparison, err := compareAll(ctx, s, t, part)
 	if err != nil {
 		return err
@@ -95,6 +96,13 @@ func updatesInPlace(t Target, part Part) bool {
 	}
 	otherColumns := len(t.Table.Stored()) - len(part.Columns) - len(t.Constants) - 1
 	return t.Table.Watched || otherColumns > 0 || part.Range.IsPartial() && !part.Range.RestMatches()
+}
+
+// mayExchange reports whether a changed row can be written before the other rows have been compared. A later
+// row of the part must not be a newer version of it, and no other row of the table may hold a unique value that it takes.
+func mayExchange(s Strategy, t Target, part Part) bool {
+	hasKey := t.Layout.Constraint != nil && len(t.Layout.PrimaryKey) > 0
+	return hasKey && !s.Traits().PicksLatest && !updatesInPlace(t, part) && !t.Table.HasOtherUnique
 }
 
 // swap applies a diff by deleting the rows that differ and copying in their new versions, which is much faster than updating them.

@@ -6,6 +6,7 @@
 package strategy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -109,6 +110,8 @@ type Target struct {
 
 	// outside is the number of the dataset's rows that have none of those values, if max_shrink needs it.
 	outside int64
+	// exchanges lets a comparison write the changed rows that it meets.
+	exchanges bool
 }
 
 // Part is a feed's part, with its rows in the table's columns.
@@ -196,6 +199,8 @@ func (t Target) ScopeOf(keys feed.Range) table.Scope {
 	}
 	return scope
 }
+
+func (t Target) manyRows() int64 { return cmp.Or(t.ManyRows, 5000) }
 
 // showing returns a result whose rows are shown to Loaded as they pass.
 func (t Target) showing(result rows.Result) rows.Result {

@@ -1,7 +1,6 @@
 package strategy
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -13,8 +12,6 @@ import (
 
 // Upsert inserts or updates rows by primary key. Rows that are unchanged are not written.
 type Upsert struct{ overwriter }
-
-const defaultManyRows = 5000
 
 // Traits implements Strategy.
 func (Upsert) Traits() Traits { return Traits{EnforcesPrimaryKey: true, PicksLatest: true} }
@@ -28,7 +25,7 @@ func (Upsert) Apply(ctx context.Context, t Target, part Part) error {
 	if err := t.Lock(ctx); err != nil {
 		return err
 	}
-	if stage.Rows >= cmp.Or(t.ManyRows, defaultManyRows) && !t.Replays && !updatesInPlace(t, part) {
+	if stage.Rows >= t.manyRows() && !t.Replays && !updatesInPlace(t, part) {
 		return t.Swap(ctx, stage, t.Layout.Versions)
 	}
 	return t.Merge(ctx, stage, t.Layout.Versions, t.Replays)

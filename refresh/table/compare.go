@@ -3,6 +3,7 @@ package table
 import (
 	"context"
 
+	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/drivers/pgcopy"
 	"github.com/rowmill/rowmill/drivers/pgstream"
 	"github.com/rowmill/rowmill/refresh/match"
@@ -33,8 +34,8 @@ func (t *Table) compare(ctx context.Context, scope Scope, result rows.Result, fi
 	table := match.TableRows{Next: rows.None}
 	if t.Exists() {
 		s := t.statement()
-		ctid, tail := t.ctidColumns()
-		stream, err := pgstream.Query(ctx, t.conn.PgConn(), "select "+t.selection(result.Columns)+", "+ctid+t.from(s, scope), s.params, nil)
+		query, tail := t.selectWithCTID(s, scope, result.Columns)
+		stream, err := pgstream.Query(ctx, t.conn.PgConn(), query, s.params, nil)
 		if err != nil {
 			return nil, err
 		}
@@ -44,6 +45,12 @@ func (t *Table) compare(ctx context.Context, scope Scope, result rows.Result, fi
 		}}
 	}
 	return match.Compare(ctx, result.Rows, table, fingerprint)
+}
+
+// selectWithCTID returns a query for the rows in a scope, with the columns of ctidColumns last, and the bytes that those take.
+func (t *Table) selectWithCTID(s *statement, scope Scope, columns []drivers.Column) (query string, size int) {
+	ctid, size := t.ctidColumns()
+	return "select " + t.selection(columns) + ", " + ctid + t.from(s, scope), size
 }
 
 // Matching returns the rows in the scope that have the same values as a staged row, in all of the stage's columns.

@@ -9,6 +9,7 @@ import (
 	"github.com/rowmill/rowmill/drivers/pgcopy"
 	"github.com/rowmill/rowmill/refresh/match"
 	"github.com/rowmill/rowmill/refresh/rows"
+	"github.com/rowmill/rowmill/refresh/spill"
 )
 
 const ctidsPerStatement = 20_000
@@ -56,6 +57,30 @@ func (t *Table) atCTIDs(ctx context.Context, ctids CTIDs, run func(s *statement,
 		return err
 	}
 	return flush()
+}
+
+// changeAt is atCTIDs for statements that return how many rows they changed, which must be all. It returns the sum.
+func (t *Table) changeAt(ctx context.Context, ctids CTIDs, change func(s *statement, condition string) (int64, error)) (total int64, err error) {
+	err = t.atCTIDs(ctx, ctids, func(s *statement, condition string, want int64) error {
+		n, err := change(s, condition)
+		total += n
+		if err == nil && n != want {
+			return ErrChanged
+		}
+		return err
+	})
+	return total, err
+}
+
+// ctidList is CTIDs that are gathered first and used later. The zero ctidList is empty, and it must be closed.
+type ctidList struct{ spill.List }
+
+func (l *ctidList) add(ctid match.CTID) {
+	l.Append(spill.Record{Group: uint64(ctid.Partition), Exact: ctid.Tuple})
+}
+
+func (l *ctidList) each(visit func(match.CTID) error) error {
+	return l.Each(func(r spill.Record) error { return visit(match.CTID{Partition: uint32(r.Group), Tuple: r.Exact}) })
 }
 
 // ReadAt yields the rows at these ctids, in these columns and types.

@@ -15,6 +15,7 @@ select json_build_object(
         when 'p' then (select sum(pg_relation_filenode(relid)::bigint) from pg_partition_tree(c.oid))
         else c.relfilenode::bigint
     end,
+    'HasOtherUnique', exists (select from pg_index where indrelid = c.oid and not indisprimary and (indisunique or indisexclusion)),
     'Watched', c.relhastriggers or c.relhasrules or c.relhassubclass
         or exists (select from pg_publication where puballtables)
         or exists (select from pg_publication_rel where prrelid = c.oid)

@@ -100,16 +100,23 @@ func (w *Writer) Swap(ctx context.Context, stage *Stage, versions Versions) erro
 		if err != nil {
 			return err
 		}
-		s = t.statement()
-		columns, values := w.insertion(s, rows.Names(stage.Columns))
-		insert := "insert into " + t.Name.SQL() + columns + " select " + values + " from " + stage.SQL + " s"
-		if updated < stage.Rows {
-			insert += " where not exists (select from " + t.Name.SQL() + " t where " + w.sameRow(s, versions.PrimaryKey) + ")"
-		}
-		changed, err := s.exec(ctx, insert)
+		changed, err := w.insertLacking(ctx, stage, versions.PrimaryKey, updated, func(s *statement) string { return w.sameRow(s, versions.PrimaryKey) })
 		w.Updated, w.Inserted = w.Updated+updated, w.Inserted+changed-updated
 		return err
 	})
+}
+
+// insertLacking inserts each staged row s for which no row t meets a condition. At least so many are known to be lacking.
+func (w *Writer) insertLacking(ctx context.Context, stage *Stage, primaryKey []string, lacking int64, has func(*statement) string) (int64, error) {
+	t := w.Table
+	s := t.statement()
+	columns, values := w.insertion(s, rows.Names(stage.Columns))
+	insert := "insert into " + t.Name.SQL() + columns + " select " + values + " from " + stage.SQL + " s"
+	if lacking < stage.Rows {
+		insert += " where not exists (select from " + t.Name.SQL() + " t where " + has(s) + ")"
+	}
+	// In the order of the primary key, each page of its index is visited once.
+	return s.exec(ctx, insert+" order by "+list("s.", primaryKey))
 }
 
 // sameRow is the condition under which the table's row t and the staged row s are versions of one row.

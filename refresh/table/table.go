@@ -63,6 +63,8 @@ type Table struct {
 	Storage int64
 	// Watched says that a foreign key, trigger or publication could tell an update from a delete and an insert.
 	Watched bool
+	// HasOtherUnique says that it has a unique or exclusion index besides its primary key.
+	HasOtherUnique bool
 	// Parents are the OIDs of the tables that its foreign keys refer to.
 	Parents []uint32
 	// Cascades are the foreign keys through which deleting or updating one of its rows deletes or changes others.

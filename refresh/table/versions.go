@@ -23,34 +23,56 @@ func (w *Writer) MergeVersions(ctx context.Context, stage *Stage, versions Versi
 	current := func(s *statement) string {
 		return w.sameRow(s, versions.PrimaryKey) + " and t." + ValidToColumn + " is null"
 	}
-	update := func(assignments, condition string) (int64, error) {
-		s := t.statement()
-		return s.exec(ctx, "update "+t.Name.SQL()+" t set "+BatchColumn+" = "+s.bindInt(w.Batch)+assignments+
-			" from "+stage.SQL+" s where "+current(s)+" and "+condition)
+	outdated := func(s *statement) string {
+		return " from " + stage.SQL + " s join " + t.Name.SQL() + " t on " + current(s) + " where " + differs(stage, versions)
 	}
 
 	return t.joining(ctx, stage, func() error {
+		var ending ctidList
+		defer ending.Close()
 		s := t.statement()
-		changed, err := w.setAside(ctx, s, " from "+stage.SQL+" s join "+t.Name.SQL()+" t on "+current(s)+" where "+differs(stage, versions))
-		if err != nil {
-			return err
-		}
 		// A version that this batch began is corrected in place, or it would end as it begins.
-		ended, err := update(", "+ValidToColumn+" = "+w.now(), "t."+ValidFromColumn+" < "+w.now()+" and "+w.changedIn(tracked))
-		if err == nil && ended < changed {
-			_, err = update(assignments(except(names, versions.PrimaryKey)), differs(stage, versions))
-		}
+		corrected, err := t.sortOut(ctx, s, outdated(s), "t."+ValidFromColumn+" < "+w.now()+" and "+w.changedIn(tracked), &ending)
 		if err != nil {
 			return err
 		}
-		s = t.statement()
-		columns, values := w.insertion(s, names)
-		begun, err := s.exec(ctx, "insert into "+t.Name.SQL()+columns+" select "+values+" from "+stage.SQL+" s "+
-			"where not exists (select from "+t.Name.SQL()+" t where "+current(s)+")")
-		w.Updated += changed
+		ended, err := w.assignAt(ctx, ending.each, ValidToColumn+" = "+w.now())
+		if err != nil {
+			return err
+		}
+		if corrected > 0 {
+			s = t.statement()
+			if _, err := w.setAside(ctx, s, outdated(s)); err != nil {
+				return err
+			}
+			s = t.statement()
+			_, err := s.exec(ctx, "update "+t.Name.SQL()+" t set "+BatchColumn+" = "+s.bindInt(w.Batch)+assignments(except(names, versions.PrimaryKey))+
+				" from "+stage.SQL+" s where "+current(s)+" and "+differs(stage, versions))
+			if err != nil {
+				return err
+			}
+		}
+		begun, err := w.insertLacking(ctx, stage, versions.PrimaryKey, ended, current)
+		w.Updated += ended + corrected
 		w.Inserted += begun - ended
 		return err
 	})
+}
+
+// sortOut adds to chosen the rows t of a from clause that meet a condition, and counts the others. They are added in
+// the table's order, so that changing many of them visits each page once.
+func (t *Table) sortOut(ctx context.Context, s *statement, from, condition string, chosen *ctidList) (others int64, err error) {
+	ctid, tail := t.ctidColumns()
+	err = s.stream(ctx, "select ("+condition+") is true, "+ctid+from+" order by "+ctid).Each(func(row pgcopy.Row) error {
+		own, ctid := splitCTID(row, 1, tail)
+		if isChosen := own.Field(0)[0] != 0; isChosen {
+			chosen.add(ctid)
+		} else {
+			others++
+		}
+		return nil
+	})
+	return others, err
 }
 
 // EndVersionsAt ends the versions at these ctids.

@@ -140,10 +140,11 @@ func (w *Writer) Remove(ctx context.Context, scope Scope) error {
 
 // RemoveAt deletes the rows at these ctids.
 func (w *Writer) RemoveAt(ctx context.Context, ctids CTIDs) error {
-	return w.Table.atCTIDs(ctx, ctids, func(s *statement, condition string, want int64) error {
-		n, err := w.remove(ctx, s, " from "+w.Table.Name.SQL()+" t where "+condition)
-		return w.countDeleted(n, want, err)
+	n, err := w.Table.changeAt(ctx, ctids, func(s *statement, condition string) (int64, error) {
+		return w.remove(ctx, s, " from "+w.Table.Name.SQL()+" t where "+condition)
 	})
+	w.Deleted += n
+	return err
 }
 
 // MarkAt marks the rows at these ctids as deleted.
@@ -153,20 +154,19 @@ func (w *Writer) MarkAt(ctx context.Context, ctids CTIDs) error {
 
 // endAt makes an assignment to the rows at these ctids, and counts them as deleted.
 func (w *Writer) endAt(ctx context.Context, ctids CTIDs, assignment string) error {
-	return w.Table.atCTIDs(ctx, ctids, func(s *statement, condition string, want int64) error {
-		if _, err := w.setAside(ctx, s, " from "+w.Table.Name.SQL()+" t where "+condition); err != nil {
-			return err
-		}
-		n, err := s.exec(ctx, "update "+w.Table.Name.SQL()+" t set "+assignment+", "+BatchColumn+" = "+s.bindInt(w.Batch)+" where "+condition)
-		return w.countDeleted(n, want, err)
-	})
+	n, err := w.assignAt(ctx, ctids, assignment)
+	w.Deleted += n
+	return err
 }
 
-func (w *Writer) countDeleted(n, want int64, err error) error {
-	if w.Deleted += n; err == nil && n != want {
-		return ErrChanged
-	}
-	return err
+// assignAt keeps the rows at these ctids, makes an assignment to them, and returns how many they are.
+func (w *Writer) assignAt(ctx context.Context, ctids CTIDs, assignment string) (int64, error) {
+	return w.Table.changeAt(ctx, ctids, func(s *statement, condition string) (int64, error) {
+		if _, err := w.setAside(ctx, s, " from "+w.Table.Name.SQL()+" t where "+condition); err != nil {
+			return 0, err
+		}
+		return s.exec(ctx, "update "+w.Table.Name.SQL()+" t set "+assignment+", "+BatchColumn+" = "+s.bindInt(w.Batch)+" where "+condition)
+	})
 }
 
 // remove keeps and deletes the rows that a from clause gives as t. RETURNING would
