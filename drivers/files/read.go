@@ -2,7 +2,9 @@ package files
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -28,29 +30,47 @@ func (s *Session) Read(ctx context.Context, query drivers.Query) (drivers.Rows, 
 	known := slices.DeleteFunc(slices.Clone(query.Known), func(c drivers.Column) bool { return c.Name == drivers.FileColumn })
 	combiner := fileformat.NewCombiner(known)
 	combiner.Skips, combiner.Identifies = query.Skips, query.Identifies
-	if err := combiner.Add(found.surveys...); err != nil {
+	if err := found.each(ctx, combiner.Add); err != nil {
 		return nil, err
 	}
 	columns, err := combiner.Columns()
 	if err != nil {
 		return nil, err
 	}
-	return rows{fileformat.Read(ctx, columns, drivers.FileColumn, found.surveys...), found}, nil
+	return &rows{Rows: fileformat.Read(ctx, columns, drivers.FileColumn), ctx: ctx, found: found}, nil
 }
 
-// rows end with an error if a file has changed under them.
+// rows are those of one group of files after another. They end with an error if a file has changed under them.
 type rows struct {
 	drivers.Rows
+	ctx   context.Context
 	found *surveyed
+	// next is the first file of the next group.
+	next int
 }
 
-func (r rows) Next(buf *pgcopy.Buffer) error {
+func (r *rows) Next(buf *pgcopy.Buffer) error {
 	err := r.Rows.Next(buf)
+	for errors.Is(err, io.EOF) && r.next < len(r.found.files) {
+		if err = r.startGroup(); err != nil {
+			break
+		}
+		err = r.Rows.Next(buf)
+	}
 	if err != nil {
 		// A file is checked as it is closed. After an error, nothing else about closing it matters.
 		_ = r.Close()
 	}
 	return r.found.blame(err)
+}
+
+func (r *rows) startGroup() error {
+	surveys, err := r.found.group(r.ctx, r.next)
+	r.next += filesInGroup
+	if err == nil {
+		r.Rows = fileformat.Read(r.ctx, r.Columns(), drivers.FileColumn, surveys...)
+	}
+	return err
 }
 
 // OutlineFiles implements drivers.FileSession.
@@ -59,11 +79,10 @@ func (s *Session) OutlineFiles(ctx context.Context, query drivers.Query) ([]driv
 	if err != nil {
 		return nil, err
 	}
-	outlines := make([]drivers.FileOutline, len(found.surveys))
-	for i, survey := range found.surveys {
-		outlines[i] = drivers.FileOutline{Columns: survey.Names(), OpenColumn: survey.OpenColumn()}
+	if len(found.outlines) < len(found.files) {
+		err = found.each(ctx, func(...*fileformat.Survey) error { return nil })
 	}
-	return outlines, nil
+	return found.outlines, err
 }
 
 // Explain implements drivers.Explainer. It shows how each file is written.
@@ -73,10 +92,16 @@ func (s *Session) Explain(ctx context.Context, query drivers.Query) (string, err
 		return "", err
 	}
 	var lines []string
-	for _, survey := range found.surveys {
-		for _, part := range survey.Parts {
-			lines = append(lines, fmt.Sprintf("%q: %s; %s %s", part.Name, part.Dialect, humanize.Comma(part.Rows), english.PluralWord(int(part.Rows), "row", "")))
+	err = found.each(ctx, func(surveys ...*fileformat.Survey) error {
+		for _, survey := range surveys {
+			for _, part := range survey.Parts {
+				lines = append(lines, fmt.Sprintf("%q: %s; %s %s", part.Name, part.Dialect, humanize.Comma(part.Rows), english.PluralWord(int(part.Rows), "row", "")))
+			}
 		}
+		return nil
+	})
+	if err != nil {
+		return "", err
 	}
 	if lines == nil {
 		return fmt.Sprintf("No file that matches %q is waiting to be read.", query.Files), nil

@@ -373,3 +373,24 @@ func TestWhatCannotWorkIsRefusedBeforeConnecting(t *testing.T) {
 		wantError(t, err, c.want)
 	}
 }
+
+func TestMoreFilesThanSurveysAreKeptForAreAllRead(t *testing.T) {
+	p, _ := inFolder(t)
+	const count, width = 300, 100
+	header := "id"
+	for i := range width {
+		header += fmt.Sprint(",c", i)
+	}
+	var names, want []string
+	for i := range count {
+		// Only the last file makes the ids text.
+		id := fmt.Sprint(1000 + i)
+		if i == count-1 {
+			id = "last"
+		}
+		names, want = append(names, id+".csv"), append(want, id+strings.Repeat("|7", width)+"|"+id+".csv")
+		p.put(id+".csv", header+"\n"+id+strings.Repeat(",7", width)+"\n")
+	}
+	s := p.begin()
+	p.reads(s, p.list(s, "*", names...), want...)
+}

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"runtime"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -20,18 +21,31 @@ const (
 	surveysAtOnce   = 4
 )
 
-// surveyed is what the first pass found in some files.
+// A survey takes about half a kilobyte for each column, which is much when there are many small files. So files are surveyed
+// a group at a time, and beyond so many columns only a large file's survey is kept. The others are made again when they are needed.
+const (
+	filesInGroup    = 128
+	mostKeptColumns = 20_000
+	largeFile       = 1 << 20
+)
+
+// surveyed is what the first pass finds in some files.
 type surveyed struct {
+	session *Session
 	files   []drivers.File
 	options fileformat.Options
-	surveys []*fileformat.Survey
+	// kept has a survey or nil for each file, and keptColumns counts their columns.
+	kept        []*fileformat.Survey
+	keptColumns int
+	// outlines are those of the files that have been surveyed so far, which are the first.
+	outlines []drivers.FileOutline
 	// fault is set once a file proves not to have had the same bytes at each pass. No row of these files can then be trusted.
 	fault atomic.Pointer[error]
 }
 
-// survey fetches the files of a query, and finds their dialects and columns.
+// survey fetches the files of a query, so that they can be surveyed.
 func (s *Session) survey(ctx context.Context, query drivers.Query) (_ *surveyed, err error) {
-	found := &surveyed{files: query.OnlyFiles, options: formatOf(query.Selection)}
+	found := &surveyed{session: s, files: query.OnlyFiles, options: formatOf(query.Selection)}
 	found.options.Private, found.options.NameColumn = query.HasPrivateValues(), drivers.FileColumn
 	if found.files == nil {
 		if found.files, err = s.ListFiles(ctx, query.Selection, nil); err != nil {
@@ -42,24 +56,64 @@ func (s *Session) survey(ctx context.Context, query drivers.Query) (_ *surveyed,
 		return last, nil
 	}
 
-	digests := make([]string, len(found.files))
-	err = inParallel(ctx, len(found.files), downloadsAtOnce, func(i int) (err error) {
-		digests[i], err = s.DigestFile(ctx, found.files[i], found.files[i].Size)
+	err = inParallel(ctx, len(found.files), downloadsAtOnce, func(i int) error {
+		_, err := s.DigestFile(ctx, found.files[i], found.files[i].Size)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	found.surveys = make([]*fileformat.Survey, len(found.files))
-	err = inParallel(ctx, len(found.files), min(surveysAtOnce, runtime.GOMAXPROCS(0)), func(i int) (err error) {
-		found.surveys[i], err = fileformat.NewSurvey(ctx, s.input(found, found.files[i], digests[i]), found.options)
-		return err
-	})
-	if err := found.blame(err); err != nil {
-		return nil, err
-	}
+	found.kept = make([]*fileformat.Survey, len(found.files))
 	s.surveyed = found
 	return found, nil
+}
+
+// each calls visit with the surveys of all the files, a group at a time.
+func (s *surveyed) each(ctx context.Context, visit func(...*fileformat.Survey) error) error {
+	for first := 0; first < len(s.files); first += filesInGroup {
+		surveys, err := s.group(ctx, first)
+		if err != nil {
+			return err
+		}
+		if err := visit(surveys...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// group returns the surveys of the group that starts with a file.
+func (s *surveyed) group(ctx context.Context, first int) ([]*fileformat.Survey, error) {
+	surveys := slices.Clone(s.kept[first:min(first+filesInGroup, len(s.files))])
+	err := inParallel(ctx, len(surveys), min(surveysAtOnce, runtime.GOMAXPROCS(0)), func(i int) (err error) {
+		if surveys[i] == nil {
+			surveys[i], err = fileformat.NewSurvey(ctx, s.input(s.files[first+i]), s.options)
+		}
+		return err
+	})
+	if err := s.blame(err); err != nil {
+		return nil, err
+	}
+	if first == len(s.outlines) {
+		for _, survey := range surveys {
+			s.note(survey)
+		}
+	}
+	return surveys, nil
+}
+
+// note takes the first survey of the next file.
+func (s *surveyed) note(survey *fileformat.Survey) {
+	at, columns := len(s.outlines), survey.Names()
+	// Most files have the same columns as the one before, and can share them.
+	if at > 0 && slices.Equal(columns, s.outlines[at-1].Columns) {
+		columns = s.outlines[at-1].Columns
+	}
+	s.outlines = append(s.outlines, drivers.FileOutline{Columns: columns, OpenColumn: strings.Clone(survey.OpenColumn())})
+	if s.keptColumns < mostKeptColumns || s.files[at].Size >= largeFile {
+		s.kept[at] = survey
+		s.keptColumns += max(len(columns), 1) * len(survey.Parts)
+	}
 }
 
 func isSameVersion(a, b drivers.File) bool { return key(a) == key(b) }
@@ -73,15 +127,15 @@ func (s *surveyed) blame(err error) error {
 }
 
 // input returns a file as package fileformat reads it.
-func (s *Session) input(found *surveyed, file drivers.File, digest string) fileformat.File {
+func (s *surveyed) input(file drivers.File) fileformat.File {
 	return fileformat.File{Name: file.Name, Size: file.Size, Open: func(ctx context.Context) (io.ReadCloser, error) {
-		content, err := s.store.Open(ctx, file)
+		content, err := s.session.store.Open(ctx, file)
 		if err != nil {
 			return nil, err
 		}
 		finish := func() error {
-			if err := checkUnchanged(ctx, content, file, digest); err != nil {
-				found.fault.CompareAndSwap(nil, &err)
+			if err := checkUnchanged(ctx, content, file, s.session.knownDigest(file)); err != nil {
+				s.fault.CompareAndSwap(nil, &err)
 			}
 			return content.Close()
 		}
