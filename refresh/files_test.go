@@ -58,6 +58,10 @@ func (m *fileMill) writeAt(name, content string, modified time.Time) {
 
 func (m *fileMill) remove(name string) { m.must(os.Remove(filepath.Join(m.folder, name))) }
 
+func (m *fileMill) rename(from, to string) {
+	m.must(os.Rename(filepath.Join(m.folder, from), filepath.Join(m.folder, to)))
+}
+
 // reads makes a refresh that must read so many rows, and insert, update and delete so many.
 func (m *fileMill) reads(read, inserted, updated, deleted int64) int64 {
 	m.t.Helper()
@@ -176,7 +180,7 @@ func TestAddNewKeepsTheRowsOfEveryFileEverSeen(t *testing.T) {
 	m.reads(1, 0, 0, 0)
 
 	t.Log("a file that is moved takes its rows along")
-	m.must(os.Rename(filepath.Join(m.folder, "other.csv"), filepath.Join(m.folder, "used.csv")))
+	m.rename("other.csv", "used.csv")
 	m.reads(1, 1, 0, 1)
 	whole[5] = "5|other|used.csv"
 
@@ -196,52 +200,58 @@ func TestAddNewKeepsTheRowsOfEveryFileEverSeen(t *testing.T) {
 	m.hasIDs("1 2 2 3 4 5 6")
 }
 
-func TestAFileThatGrewAndWasRotatedHasItsRowsOnce(t *testing.T) {
+func TestAFileIsNotTakenForAnotherByItsName(t *testing.T) {
 	m := newFileMill(t, addNew)
-	m.put("log.csv", "1,a")
-	m.put("day1.csv", "9,z")
+	m.put("s.csv", "1,a")
+	m.put("s-eu.csv", "2,b")
 	m.refresh()
-	m.put("log.1.csv", "1,a", "2,b")
-	m.put("log.csv", "3,c")
+	m.put("s.csv", "3,c")
+	m.put("s-eu.csv", "1,a", "4,d")
 	m.refresh()
-	m.must(os.Rename(filepath.Join(m.folder, "log.1.csv"), filepath.Join(m.folder, "log.2.csv")))
-	m.put("log.1.csv", "3,c", "4,d")
-	m.put("log.csv", "5,e")
-	t.Log("an export that repeats the one before is another file")
-	m.remove("day1.csv")
-	m.put("day2.csv", "9,z", "10,z")
-	m.refresh()
-	m.has(byFile, "9|z|day1.csv", "9|z|day2.csv", "10|z|day2.csv", "3|c|log.1.csv", "4|d|log.1.csv", "1|a|log.2.csv", "2|b|log.2.csv", "5|e|log.csv")
-	m.verifies()
+	m.has(`select id, _rowmill_file from s.d order by 1, length(_rowmill_file)`, "1|s.csv", "1|s-eu.csv", "2|s-eu.csv", "3|s.csv", "4|s-eu.csv")
 }
 
-func TestTheRowsThatARevertPutsBackAreNotDoubled(t *testing.T) {
+func TestAFileThatWasRenamedBeforeAFullRefreshCanBeRenamedAgain(t *testing.T) {
 	m := newFileMill(t, addNew)
 	m.put("a.csv", "1,a")
 	m.refresh()
-	for _, bad := range []string{"2,bad", "3,worse"} {
-		m.put("a.csv", bad)
-		m.reverts(m.refresh().Batch)
-	}
-	m.put("a.csv", "1,a", "4,a")
+	m.rename("a.csv", "b.csv")
+	m.force()
+	m.rename("b.csv", "c.csv")
 	m.refresh()
-	m.has(byFile, "1|a|a.csv", "4|a|a.csv")
-	m.verifies()
+	m.has(byFile, "1|a|c.csv")
+}
 
-	m.must(os.Rename(filepath.Join(m.folder, "a.csv"), filepath.Join(m.folder, "b.csv")))
+func TestARevertedFileShowsInTheHealthUntilItChanges(t *testing.T) {
+	m := newFileMill(t, addNew)
+	m.put("a.csv", "1,a")
+	m.refresh()
+	m.put("b.csv", "2,bad")
 	m.reverts(m.refresh().Batch)
-	m.put("b.csv", "1,a", "4,a", "5,b")
+	m.counted(m.do(refresh.KindReconcile), 0, 0, 0)
+	m.put("c.csv", "3,c")
 	m.refresh()
-	m.has(byFile, "1|a|b.csv", "4|a|b.csv", "5|b|b.csv")
+	m.isIncomplete("1 file that a revert had taken back")
+	m.put("b.csv", "2,b")
+	m.refresh()
+	m.isComplete()
+}
 
-	t.Log("after a replay, the earlier file is a new one again")
-	m.put("b.csv", "6,other")
-	other := m.refresh().Batch
-	m.reverts(other)
-	m.must(m.replay(other))
-	m.put("b.csv", "1,a", "4,a", "5,b")
+func TestBatchesThatReplacedAFilesRowsAreReplayedInOrder(t *testing.T) {
+	m := newFileMill(t, addNew)
+	m.put("log.csv", "1,a")
 	m.refresh()
-	m.hasIDs("1 1 4 4 5 5 6")
+	m.rename("log.csv", "old.csv")
+	m.put("log.csv", "2,b")
+	second := m.refresh().Batch
+	m.put("log.csv", "2,b", "3,c")
+	third := m.refresh().Batch
+	m.reverts(third)
+	m.reverts(second)
+	m.refused(m.replay(third), fmt.Sprint("stands on batch ", second))
+	m.must(m.replay(second))
+	m.must(m.replay(third))
+	m.has(byFile, "2|b|log.csv", "3|c|log.csv", "1|a|old.csv")
 }
 
 func TestARevertedFileStaysOutUnlessItIsRewound(t *testing.T) {

@@ -37,7 +37,7 @@ func nextState(ctx context.Context, w written, advance feed.Advance) (ledger.Sta
 		return state, nil
 	}
 
-	state.Granted, state.Reverted = w.Dataset.Grant, w.nextReverted()
+	state.Granted, state.Reverted = w.Dataset.Grant, w.nextReverted(advance)
 	var err error
 	switch counts := w.counts(); {
 	case counts.Inserted+counts.Updated > 0:
@@ -67,16 +67,21 @@ func (w written) nextSkipped() (skipped feed.Skipped, undecided int64) {
 }
 
 // nextReverted counts the rows that differ from the source because of a revert, as far as is known after the batch.
-func (w written) nextReverted() ledger.KeptOut {
+func (w written) nextReverted(advance feed.Advance) ledger.KeptOut {
 	known, withholding := w.State.Reverted, w.target.Withholding
 	switch {
 	case w.plan.Readmits || w.replayed != nil:
 		return ledger.KeptOut{}
+	case withholding == nil && advance.Files != nil && advance.Rereads:
+		// The rows that were counted may be those of a file that has been read again.
+		known = ledger.KeptOut{Files: min(known.Files, advance.RevertedFiles)}
 	case withholding == nil:
+		known.Files = min(known.Files, advance.RevertedFiles)
 	case w.plan.OnlyMissing || w.plan.Layout.KeysOnly:
 		known.Missing = withholding.Reverted.Missing
 	default:
 		known = withholding.Reverted
+		known.Files = advance.RevertedFiles
 	}
 	if withholding == nil || known == (ledger.KeptOut{}) {
 		known.Missing = max(known.Missing, w.target.Uncertain)
@@ -101,6 +106,9 @@ func incompleteness(dataset string, state ledger.State) string {
 			"to spell them as their files do, run: rowmill verify %s --repair", english.PluralWord(len(respelled), "column", ""), english.WordSeries(respelled, "and"), name)
 	case state.Undecided > 0:
 		return fmt.Sprintf("the table lacks %s of the source, which may have been reverted or skipped on purpose; to load them, run: %s", strategy.CountRows(state.Undecided), command)
+	case state.Reverted.Files > 0:
+		return fmt.Sprintf("when it was last compared, the table lacked %s that a revert had taken back; once the source is right, run: rowmill verify %s --repair",
+			english.Plural(state.Reverted.Files, "file", ""), name)
 	case state.Reverted != ledger.KeptOut{}:
 		return fmt.Sprintf("when it was last compared, the table differed from the source in %s that a revert had taken back; "+
 			"once the source is right, run: rowmill verify %s --repair", strategy.CountRows(state.Reverted.Missing+state.Reverted.Changed), name)

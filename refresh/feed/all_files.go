@@ -14,8 +14,8 @@ import (
 
 // AllFiles reads every file that matches now, and starts the manifest anew.
 type AllFiles struct {
-	// Updates is that of NewFiles.
-	Updates bool
+	// Updates is that of NewFiles. Lasting is that of manifest.Change.
+	Updates, Lasting bool
 }
 
 // Read implements Feed.
@@ -31,14 +31,14 @@ func (f AllFiles) Read(ctx context.Context, in Input) (Reading, error) {
 		}
 		return Reading{}, drivers.Retryable(fmt.Errorf("the file %q has not yet been unchanged for %s, the dataset's settle_lag", name, in.Dataset.SettleLag))
 	}
-	reading, err := readAllFiles(in, found)
+	reading, err := f.read(ctx, in, found)
 	if err == nil && f.Updates {
 		reading.Parts[0].Ranks, err = rankFiles(ctx, in, found.settled())
 	}
 	return reading, err
 }
 
-func readAllFiles(in Input, found listing) (Reading, error) {
+func (f AllFiles) read(ctx context.Context, in Input, found listing) (Reading, error) {
 	files := found.settled()
 	if len(files) == 0 {
 		return Reading{}, errNoFile(in)
@@ -50,13 +50,13 @@ func readAllFiles(in Input, found listing) (Reading, error) {
 	if err := in.checkLastValues(files, result.Columns, nil); err != nil {
 		return Reading{}, err
 	}
-	grown, err := in.grown(files, found.entries)
+	s, err := in.succeed(ctx, found, files, false)
 	if err != nil {
 		return Reading{}, err
 	}
 	found.touched = nil
-	checkpoint := newFilesRead(in, found, files, grown, FilesPosition{Definition: hashDefinition(in.Dataset), Latest: in.Batch, Reloaded: in.Batch})
-	checkpoint.change.Clears = true
+	checkpoint := newFilesRead(in, found, files, s, FilesPosition{Definition: hashDefinition(in.Dataset), Latest: in.Batch})
+	checkpoint.ownsAll, checkpoint.change.Clears, checkpoint.change.Lasting = true, true, f.Lasting
 	reading := onePart(result, Part{Meaning: AllRows, Complete: true}, in.Dataset.PrimaryKey, checkpoint)
 	reading.SeesAll = true
 	return reading, nil

@@ -199,6 +199,8 @@ type Advance struct {
 	Unsettled []string
 	// Files has the names of the files that were read. It is true for one that still has all the rows that were last read under its name.
 	Files map[string]bool
+	// RevertedFiles counts the files that stay out of the table, since their batch is reverted and they have not changed.
+	RevertedFiles int
 }
 
 // Save implements Checkpoint.

@@ -1,7 +1,6 @@
 package feed
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/drivers/pgcopy"
-	"github.com/rowmill/rowmill/refresh/cursor"
 	"github.com/rowmill/rowmill/refresh/manifest"
 	"github.com/rowmill/rowmill/refresh/rows"
 	"github.com/rowmill/rowmill/refresh/table"
@@ -23,8 +21,6 @@ type FilesPosition struct {
 	Definition string `json:"definition,omitempty"`
 	// Latest is the last refresh, if that read any file.
 	Latest int64 `json:"latest,omitempty"`
-	// Reloaded is the last batch that left no rows but those of the files that were there then.
-	Reloaded int64 `json:"reloaded,omitempty"`
 	// Respelled names the columns that became text, and whose earlier values may be spelled as Postgres does and not as their files do.
 	Respelled []string `json:"respelled,omitempty"`
 }
@@ -42,7 +38,7 @@ func (p Position) WithoutReload(before Position) Position {
 	if p.Files == nil || before.Files == nil {
 		return p
 	}
-	p.Files = &FilesPosition{Reloaded: before.Files.Reloaded, Respelled: before.Files.Respelled}
+	p.Files = &FilesPosition{Respelled: before.Files.Respelled}
 	return p
 }
 
@@ -100,14 +96,6 @@ func (in Input) checkEachFile(files []drivers.File) error {
 	return nil
 }
 
-// firstBatchOf returns the batch from which on the rows with an entry's name are those of its file.
-func (in Input) firstBatchOf(entry manifest.Entry) int64 {
-	if entry.Since <= in.Position.Files.Reloaded {
-		return 0
-	}
-	return entry.Since
-}
-
 // thisBatch is above every batch that has written rows, even if this one is not recorded.
 func (in Input) thisBatch() int64 {
 	if in.Batch == 0 {
@@ -145,39 +133,6 @@ func namesOf(files []drivers.File) []string {
 		names[i] = file.Name
 	}
 	return names
-}
-
-// filesRead is the Checkpoint of a batch that has read files.
-type filesRead struct {
-	manifest manifest.Manifest
-	change   manifest.Change
-	advance  Advance
-}
-
-// newFilesRead returns the Checkpoint of a batch that has read these files, which have their digests. grown has the entries of those that have only grown.
-func newFilesRead(in Input, found listing, read []drivers.File, grown manifest.Entries, position FilesPosition) filesRead {
-	c := filesRead{
-		manifest: in.manifest(), change: manifest.Change{Clears: in.Position.Files == nil, Put: found.touched},
-		advance: Advance{Position: Position{Position: in.Position.Position, Files: &position}, Unsettled: namesOf(found.unsettled), Files: map[string]bool{}},
-	}
-	for _, file := range read {
-		entry := manifest.Entry{File: file, Since: in.Batch, LoadedBy: in.Batch}
-		_, c.advance.Files[file.Name] = grown[file.Name]
-		if earlier, ok := grown[file.Name]; ok {
-			entry.Since, entry.Longer = earlier.Since, earlier.Longer
-		} else if earlier, ok := found.entries[file.Name]; ok {
-			entry.Longer = earlier.LongerThan(file.Size)
-		}
-		c.change.Put = append(c.change.Put, entry)
-	}
-	if len(read) > 0 {
-		c.advance.Position.Position = cursor.Position{Cursor: &cursor.Point{Value: drivers.TextValue(read[len(read)-1].Name)}}
-	}
-	return c
-}
-
-func (c filesRead) Save(ctx context.Context, written Written) (Advance, error) {
-	return c.advance, c.manifest.Apply(ctx, written.Batch, c.change)
 }
 
 // errNoFile is for a batch that would otherwise empty the table.

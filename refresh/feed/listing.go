@@ -14,8 +14,9 @@ const longestWait = time.Minute
 
 // listing is the files that match now, each in one of three lists, and in the order of drivers.CompareFiles.
 type listing struct {
-	// entries are the manifest's for these files, and perhaps for others.
-	entries manifest.Entries
+	// hasManifest is that of the lister. entries are the manifest's for these files, and perhaps for others.
+	hasManifest bool
+	entries     manifest.Entries
 	// unchanged are as they were read. changed are new or differ, and have been at rest for settle_lag. unsettled have not.
 	unchanged, changed, unsettled []drivers.File
 	// touched are new entries for those of the unchanged that are listed differently now, as after a chmod.
@@ -25,6 +26,16 @@ type listing struct {
 // settled are the files that can be read.
 func (l listing) settled() []drivers.File {
 	return slices.SortedFunc(slices.Values(slices.Concat(l.unchanged, l.changed)), drivers.CompareFiles)
+}
+
+// reverted counts the unchanged files whose batch is reverted.
+func (l listing) reverted() (count int) {
+	for _, file := range l.unchanged {
+		if l.entries[file.Name].Reverted {
+			count++
+		}
+	}
+	return count
 }
 
 // rewriting returns a file that was read before, and that is being written now, or "".
@@ -117,7 +128,7 @@ func (l lister) look(ctx context.Context, earlier *drivers.File) (files []driver
 }
 
 func (l lister) sort(files []drivers.File, entries manifest.Entries, isSettled func(drivers.File) bool) (listing, error) {
-	found := listing{entries: entries}
+	found := listing{hasManifest: l.hasManifest, entries: entries}
 	for _, file := range files {
 		entry, wasRead := entries[file.Name]
 		if wasRead && file.LooksLike(entry.File) {

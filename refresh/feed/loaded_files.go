@@ -7,8 +7,12 @@ import (
 	"github.com/rowmill/rowmill/drivers"
 )
 
-// LoadedFiles reads again the files that NewFiles has read, as far as they are still there and unchanged. It leaves the manifest alone.
-type LoadedFiles NewFiles
+// LoadedFiles reads again the files that NewFiles has read, as far as they are still there and unchanged.
+type LoadedFiles struct {
+	NewFiles
+	// Withholds leaves out those whose batch is reverted. Otherwise they are loaded as if for the first time.
+	Withholds bool
+}
 
 // Read implements Feed.
 func (f LoadedFiles) Read(ctx context.Context, in Input) (Reading, error) {
@@ -16,29 +20,51 @@ func (f LoadedFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	if err != nil {
 		return Reading{}, err
 	}
-	files := slices.DeleteFunc(found.unchanged, func(file drivers.File) bool {
+	files := slices.DeleteFunc(slices.Clone(found.unchanged), func(file drivers.File) bool {
 		return f.Transient && found.entries[file.Name].LoadedBy != in.Position.Files.Latest
 	})
-	result, _, err := in.readFiles(files)
+	isReverted := func(file drivers.File) bool { return found.entries[file.Name].Reverted }
+	keptOut := len(files)
+	if f.Withholds {
+		files = slices.DeleteFunc(files, isReverted)
+	}
+	keptOut -= len(files)
+	result, files, err := in.readFiles(files)
 	if err != nil {
 		return Reading{}, err
 	}
-	part := Part{Meaning: Expected, Extent: "the rows of the files that were loaded and have not changed or gone since"}
+	readmitted := slices.DeleteFunc(slices.Clone(files), func(file drivers.File) bool { return !isReverted(file) })
+	s, err := in.succeed(ctx, found, readmitted, f.followsRenames())
+	if err != nil {
+		return Reading{}, err
+	}
+	for _, file := range files {
+		if !isReverted(file) {
+			s.since[file.Name] = found.entries[file.Name].Since
+		}
+	}
+
+	part := Part{Meaning: Expected, Range: Range{Among: s.among(in, files)}, Extent: "the rows of the files that were loaded and have not changed or gone since"}
 	if f.Updates {
 		// A row that an overwritten file had as well keeps the batch that first wrote it.
 		part.Range.Among = amongFiles(namesOf(files), nil)
 		part.Ranks, err = rankFiles(ctx, in, files)
-	} else {
-		part.Range.Among = amongFiles(namesOf(files), func(name string) int64 { return in.firstBatchOf(found.entries[name]) })
 	}
-	advance := Advance{Position: in.Position, Unsettled: namesOf(found.unsettled), Files: map[string]bool{}}
+	if in.Position.Files == nil {
+		return onePart(result, part, in.Dataset.PrimaryKey, Advance{Position: in.Position, Unsettled: namesOf(found.unsettled)}), err
+	}
+	position := *in.Position.Files
+	position.Respelled = nil
+	if f.Transient && len(readmitted) > 0 {
+		// The rows that the revert put back are those of an earlier refresh.
+		position.Latest, part.Range = in.Batch, Range{}
+	}
+	found.touched = nil
+	checkpoint := newFilesRead(in, found, readmitted, s, position)
+	checkpoint.change.Lasting = !f.Transient
+	checkpoint.advance.Position.Position, checkpoint.advance.RevertedFiles = in.Position.Position, keptOut
 	for _, file := range files {
-		advance.Files[file.Name] = true
+		checkpoint.advance.Files[file.Name] = true
 	}
-	if in.Position.Files != nil {
-		position := *in.Position.Files
-		position.Respelled = nil
-		advance.Position.Files = &position
-	}
-	return onePart(result, part, in.Dataset.PrimaryKey, advance), err
+	return onePart(result, part, in.Dataset.PrimaryKey, checkpoint), err
 }

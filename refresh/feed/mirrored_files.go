@@ -40,7 +40,7 @@ func (MirroredFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	case len(found.settled()) == 0, needsAll && isRewriting:
 		return readNoFiles(in, found)
 	case needsAll:
-		return readAllFiles(in, found)
+		return AllFiles{}.read(ctx, in, found)
 	case len(found.changed)+len(gone) == 0:
 		return readNoFiles(in, found)
 	}
@@ -56,12 +56,12 @@ func (MirroredFiles) Read(ctx context.Context, in Input) (Reading, error) {
 		if isRewriting {
 			return readNoFiles(in, found)
 		}
-		return readAllFiles(in, found)
+		return AllFiles{}.read(ctx, in, found)
 	}
 	among := amongFiles(append(namesOf(files), gone...), nil)
 	among.Disjoint = true
-	checkpoint := newFilesRead(in, found, files, nil, FilesPosition{Definition: position.Definition, Reloaded: in.Batch})
-	checkpoint.change.Gone = gone
+	checkpoint := newFilesRead(in, found, files, succession{}, FilesPosition{Definition: position.Definition})
+	checkpoint.ownsAll, checkpoint.change.Gone = true, gone
 	return onePart(result, Part{Meaning: AllRows, Range: Range{Among: among}, Complete: true}, d.PrimaryKey, checkpoint), nil
 }
 
@@ -75,7 +75,7 @@ func readNoFiles(in Input, found listing) (Reading, error) {
 	result, _, err := in.readFiles(nil)
 	var checkpoint Checkpoint = Advance{Position: in.Position, Unsettled: namesOf(found.unsettled)}
 	if position := in.Position.Files; position != nil {
-		checkpoint = newFilesRead(in, found, nil, nil, *position)
+		checkpoint = newFilesRead(in, found, nil, succession{}, *position)
 	}
 	return onePart(result, Part{Meaning: Changes, Void: true}, in.Dataset.PrimaryKey, checkpoint), err
 }

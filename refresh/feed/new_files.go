@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/rowmill/rowmill/drivers"
-	"github.com/rowmill/rowmill/refresh/manifest"
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
@@ -19,6 +17,9 @@ type NewFiles struct {
 	// Updates says that the table has one row for each primary key, that of the last file. Transient says that it has only the last refresh's rows.
 	Updates, Transient bool
 }
+
+// followsRenames reports whether a renamed file would otherwise have its rows in the table twice.
+func (f NewFiles) followsRenames() bool { return !f.Updates && !f.Transient }
 
 // Read implements Feed.
 func (f NewFiles) Read(ctx context.Context, in Input) (Reading, error) {
@@ -41,33 +42,13 @@ func (f NewFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	if err := cmp.Or(in.checkLastValues(files, result.Columns, overwrittenBy), in.checkKeySpelling(result.Columns, overwrittenBy)); err != nil {
 		return Reading{}, err
 	}
-	// replaced are the entries whose rows the files have again.
-	replaced, err := in.grown(files, found.entries)
+	s, err := in.succeed(ctx, found, files, f.followsRenames())
 	if err != nil {
 		return Reading{}, err
 	}
-	var former, restored manifest.Entries
-	if !f.Updates && !f.Transient {
-		var moves []succession
-		if moves, err = in.renamed(ctx, found, files, replaced); err != nil {
-			return Reading{}, err
-		}
-		if former, err = in.formerEntries(moves); err != nil {
-			return Reading{}, err
-		}
-		if restored, err = in.restored(ctx, found, files, moves); err != nil {
-			return Reading{}, err
-		}
-		maps.Copy(replaced, former)
-		for name, entry := range restored {
-			if covered, ok := replaced[name]; !ok || entry.Since < covered.Since {
-				replaced[name] = entry
-			}
-		}
-	}
 	var position FilesPosition
 	if in.Position.Files != nil {
-		position.Reloaded, position.Respelled = in.Position.Files.Reloaded, in.Position.Files.Respelled
+		position.Respelled = in.Position.Files.Respelled
 	}
 	// Only a file that is still there can tell how its values were spelled.
 	if in.Filled && !f.Transient && len(found.unchanged) > 0 {
@@ -76,11 +57,10 @@ func (f NewFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	if f.Transient && len(files) > 0 {
 		position.Latest = in.Batch
 	}
-	checkpoint := newFilesRead(in, found, files, replaced, position)
-	for _, name := range slices.Sorted(maps.Keys(former)) {
-		if _, isRead := checkpoint.advance.Files[name]; !isRead {
-			checkpoint.change.Gone, checkpoint.advance.Files[name] = append(checkpoint.change.Gone, name), true
-		}
+	checkpoint := newFilesRead(in, found, files, s, position)
+	checkpoint.change.Lasting = !f.Transient
+	if !f.Transient {
+		checkpoint.advance.RevertedFiles, checkpoint.advance.Rereads = found.reverted(), len(s.since) > 0 || s.repeatsReverted
 	}
 
 	part := Part{Meaning: Changes}
@@ -90,16 +70,8 @@ func (f NewFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	case f.Updates:
 		part.Ranks, err = rankFiles(ctx, in, files)
 	}
-	if len(replaced) > 0 {
-		part.Meaning, checkpoint.advance.Rereads = AllRows, true
-		names := slices.AppendSeq(namesOf(files), maps.Keys(replaced))
-		slices.Sort(names)
-		part.Range.Among = amongFiles(slices.Compact(names), func(name string) int64 {
-			if entry, ok := replaced[name]; ok {
-				return in.firstBatchOf(entry)
-			}
-			return in.thisBatch()
-		})
+	if len(s.since) > 0 {
+		part.Meaning, part.Range.Among = AllRows, s.among(in, files)
 	}
 	return onePart(result, part, in.Dataset.PrimaryKey, checkpoint), err
 }

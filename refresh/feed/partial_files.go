@@ -6,47 +6,10 @@ import (
 	"time"
 
 	"github.com/rowmill/rowmill/drivers"
-	"github.com/rowmill/rowmill/refresh/manifest"
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
 // An upload may stall for longer than settle_lag. This file keeps the part that has arrived from doing lasting harm.
-
-// grown returns the entries of those files that still start with all that they had when they were read. The files have their digests.
-func (in Input) grown(files []drivers.File, entries manifest.Entries) (manifest.Entries, error) {
-	grown := manifest.Entries{}
-	for _, file := range files {
-		entry, wasRead := entries[file.Name]
-		if !wasRead {
-			continue
-		}
-		entry, err := in.withoutOthersRows(entry, file)
-		if err != nil {
-			return nil, err
-		}
-		// If what was read was only the start of an earlier file that was being sent again, then that file's rows are this one's too.
-		for _, content := range entry.Contents() {
-			isStart, err := in.startsWith(file, content)
-			if err != nil {
-				return nil, err
-			}
-			if !isStart {
-				break
-			}
-			entry.Since, entry.Longer = content.Since, entry.LongerThan(file.Size)
-			grown[file.Name] = entry
-		}
-	}
-	return grown, nil
-}
-
-func (in Input) startsWith(file drivers.File, content manifest.Content) (bool, error) {
-	if file.Size <= content.Size {
-		return file.Digest == content.Digest, nil
-	}
-	digest, err := in.Session.digestFile(file, content.Size)
-	return digest == content.Digest, err
-}
 
 // longestStall is how long a file must be at rest before a last value that may be cut short is trusted with a lasting change.
 const longestStall = time.Hour

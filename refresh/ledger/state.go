@@ -74,6 +74,8 @@ type State struct {
 type KeptOut struct {
 	Missing int64 `json:"missing,omitempty"`
 	Changed int64 `json:"changed,omitempty"`
+	// Files counts the files whose rows were left out unread.
+	Files int `json:"files,omitempty"`
 }
 
 // Begun reports whether the dataset has anything to lose by starting over.

@@ -1,6 +1,9 @@
 // Package manifest stores which files a dataset has read, in the table rowmill.file. Its calls run in whatever transaction their connection is in.
 //
-// A batch writes only the entries that it changes. One that it replaces stays, marked as dropped, for as long as a rewind could need it.
+// It has an entry for each version of a file. The latest of a name is current, and tells whether the file has changed since. The others are dropped.
+// Together they tell which bytes a row came from, by the name and the batch that the row has. If a.csv was read by batch 1, was
+// overwritten for batch 2 and grew for batch 3, its rows from batch 2 on are those of the third version, and the earlier ones those of the first.
+// A revert changes none of that. It only marks its batch's entries, which are then passed over.
 package manifest
 
 import (
@@ -13,47 +16,41 @@ import (
 	"github.com/rowmill/rowmill/drivers"
 )
 
-// Entry is a file as it was read.
+// Entry is a version of a file, as it was read.
 type Entry struct {
 	drivers.File
-	// Since is the first batch that read the file since it was last overwritten. Rows of that name which earlier batches wrote are those of another file.
+	// Since is the first batch whose rows of that name are this version's. The rows of earlier batches are those of another file.
 	Since int64
-	// LoadedBy is the last batch that read it.
+	// LoadedBy is the batch whose revert takes this version out of the table, and Reverted says that this has happened.
 	LoadedBy int64
-	// Longer are the files that had its name before, the latest first, as far as each is longer than the next. It may yet turn out to be their start.
-	Longer []Content
-	// Restored is nil unless the batch that read it is reverted.
-	Restored *Restored
+	Reverted bool
+	// FormerName is the name under which the table had its rows before that batch, if it was renamed.
+	FormerName string
 }
 
-// Content is the bytes that a file had. It is stored as JSON.
-type Content struct {
-	Size   int64  `json:"size"`
-	Digest string `json:"digest"`
-	// Since is that of its Entry.
-	Since int64 `json:"since"`
-}
-
-// mostLonger bounds an entry whose file is shorter each time that it is overwritten.
-const mostLonger = 8
-
-// Contents returns the entry's own content, and then the Longer ones.
-func (e Entry) Contents() []Content {
-	return append([]Content{{e.Size, e.Digest, e.Since}}, e.Longer...)
-}
-
-// LongerThan returns the Longer of a file of some size that takes the entry's place.
-func (e Entry) LongerThan(size int64) (longer []Content) {
-	for _, content := range e.Contents() {
-		if content.Size > size && len(longer) < mostLonger {
-			longer = append(longer, content)
-		}
-	}
-	return longer
-}
-
-// Entries are by name.
+// Entries are current ones, by name.
 type Entries map[string]Entry
+
+// Versions are the entries of one name, the latest first, without those whose place a later one has taken.
+type Versions []Entry
+
+// Recent returns the latest version that is not reverted, after the reverted ones that followed it.
+func (v Versions) Recent() Versions {
+	if at := slices.IndexFunc(v, isLoaded); at >= 0 {
+		return v[:at+1]
+	}
+	return v
+}
+
+// Latest returns the latest version that is not reverted, if there is one.
+func (v Versions) Latest() (Entry, bool) {
+	if at := slices.IndexFunc(v, isLoaded); at >= 0 {
+		return v[at], true
+	}
+	return Entry{}, false
+}
+
+func isLoaded(e Entry) bool { return !e.Reverted }
 
 // Manifest is the entries of one dataset.
 type Manifest struct {
@@ -61,64 +58,61 @@ type Manifest struct {
 	Dataset string
 }
 
-// All returns every entry.
-func (m Manifest) All(ctx context.Context) (Entries, error) { return m.load(ctx, "true") }
+// All returns every current entry.
+func (m Manifest) All(ctx context.Context) (Entries, error) { return m.current(ctx, "true") }
 
-// Named returns the entries that have these names.
+// Named returns the current entries that have these names.
 func (m Manifest) Named(ctx context.Context, names ...string) (Entries, error) {
-	return m.load(ctx, "name = any($2::text[])", names)
+	return m.current(ctx, "name = any($2::text[])", names)
 }
 
-// ModifiedSince returns the entries of the files that were modified at a time or later.
+// ModifiedSince returns the current entries of the files that were modified at a time or later.
 func (m Manifest) ModifiedSince(ctx context.Context, since time.Time) (Entries, error) {
-	return m.load(ctx, "modified >= $2", since)
+	return m.current(ctx, "modified >= $2", since)
 }
 
-// load plans its query each time, so that Postgres can hash a long list of names. A join with that list would
-// take quadratic time for as long as the statistics know nothing of the dataset.
-func (m Manifest) load(ctx context.Context, condition string, args ...any) (Entries, error) {
-	found, _ := m.Conn.Query(ctx, `select name, size, modified, version, digest, since, loaded_by, longer, restored
-		from rowmill.file where dataset = $1 and dropped_by is null and `+condition, append([]any{pgx.QueryExecModeDescribeExec, m.Dataset}, args...)...)
+const entryColumns = "name, size, modified, version, digest, since, loaded_by, reverted, former_name"
+
+func (m Manifest) current(ctx context.Context, condition string, args ...any) (Entries, error) {
 	entries := Entries{}
-	var e Entry
-	_, err := pgx.ForEachRow(found, []any{&e.Name, &e.Size, &e.Modified, &e.Version, &e.Digest, &e.Since, &e.LoadedBy, &e.Longer, &e.Restored}, func() error {
-		e.Modified = e.Modified.UTC()
-		entries[e.Name] = e
-		e = Entry{}
-		return nil
-	})
+	err := m.each(ctx, func(e Entry) { entries[e.Name] = e },
+		`select `+entryColumns+` from rowmill.file where dataset = $1 and dropped_by is null and `+condition, args...)
 	return entries, err
 }
 
-// Change is what a batch does to a manifest.
-type Change struct {
-	// Clears drops every entry first.
-	Clears bool
-	Put    []Entry
-	// Gone names the entries to drop.
-	Gone []string
+// mostVersions is how many versions of a name are looked at, not counting the reverted ones.
+const mostVersions = 8
+
+// Versions returns those of some names, and of each name that has had a file with the time and the bytes of one of some files.
+func (m Manifest) Versions(ctx context.Context, names []string, like []drivers.File) (map[string]Versions, error) {
+	times, digests := make([]time.Time, len(like)), make([]string, len(like))
+	for i, file := range like {
+		times[i], digests[i] = file.Modified, file.Digest
+	}
+	const latest = `order by added_by desc, dropped_by desc nulls first limit 1`
+	versions := map[string]Versions{}
+	err := m.each(ctx, func(e Entry) { versions[e.Name] = append(versions[e.Name], e) }, `with recursive version as (
+			select f.*, 1 as depth
+			from (select unnest($2::text[]) union select name from rowmill.file where dataset = $1 and modified = any($3::timestamptz[]) and digest = any($4::text[])) asked (name),
+				lateral (select * from rowmill.file where dataset = $1 and name = asked.name `+latest+`) f
+			union all
+			select f.*, later.depth + (not later.reverted)::int
+			from version later, lateral (select * from rowmill.file
+				where dataset = $1 and name = later.name and added_by < case when later.reverted then later.added_by else later.since end `+latest+`) f
+			where later.depth < $5 or later.reverted)
+		select `+entryColumns+` from version order by added_by desc`, names, times, digests, mostVersions)
+	return versions, err
 }
 
-// Apply makes a batch's change.
-func (m Manifest) Apply(ctx context.Context, batch int64, change Change) error {
-	dropped := slices.Clone(change.Gone)
-	for _, e := range change.Put {
-		dropped = append(dropped, e.Name)
-	}
-	const drop = `update rowmill.file set dropped_by = $2 where dataset = $1 and dropped_by is null`
-	var err error
-	if change.Clears {
-		_, err = m.Conn.Exec(ctx, drop, m.Dataset, batch)
-	} else if len(dropped) > 0 {
-		_, err = m.Conn.Exec(ctx, drop+` and name = any($3::text[])`, pgx.QueryExecModeDescribeExec, m.Dataset, batch, dropped)
-	}
-	if err != nil || len(change.Put) == 0 {
-		return err
-	}
-	columns := []string{"dataset", "name", "size", "modified", "version", "digest", "since", "loaded_by", "longer", "restored", "added_by"}
-	_, err = m.Conn.CopyFrom(ctx, pgx.Identifier{"rowmill", "file"}, columns, pgx.CopyFromSlice(len(change.Put), func(i int) ([]any, error) {
-		e := change.Put[i]
-		return []any{m.Dataset, e.Name, e.Size, e.Modified, e.Version, e.Digest, e.Since, e.LoadedBy, e.Longer, e.Restored, batch}, nil
-	}))
+// each plans its query each time, so that Postgres can hash a long list of names. A join with that list would
+// take quadratic time for as long as the statistics know nothing of the dataset.
+func (m Manifest) each(ctx context.Context, visit func(Entry), query string, args ...any) error {
+	found, _ := m.Conn.Query(ctx, query, append([]any{pgx.QueryExecModeDescribeExec, m.Dataset}, args...)...)
+	var e Entry
+	_, err := pgx.ForEachRow(found, []any{&e.Name, &e.Size, &e.Modified, &e.Version, &e.Digest, &e.Since, &e.LoadedBy, &e.Reverted, &e.FormerName}, func() error {
+		e.Modified = e.Modified.UTC()
+		visit(e)
+		return nil
+	})
 	return err
 }

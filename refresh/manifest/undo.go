@@ -1,29 +1,37 @@
 package manifest
 
-import "github.com/jackc/pgx/v5"
+import (
+	"context"
+	"errors"
+	"fmt"
 
-// Restored is the file whose rows a table has again, since the batch was reverted that read another in its place. It is stored as JSON.
-type Restored struct {
-	Name string `json:"name"`
-	Content
-}
+	"github.com/jackc/pgx/v5"
+)
 
-// QueueRevert notes in the entries of a batch which files they had taken the place of: those of the same name, unless they were renamed.
+// QueueRevert marks the entries that a batch loaded.
 func QueueRevert(statements *pgx.Batch, dataset string, batch int64) {
-	for _, succeeds := range []string{"f.name = earlier.name", "f.modified = earlier.modified and f.digest = earlier.digest"} {
-		statements.Queue(`update rowmill.file f set restored = coalesce(earlier.restored,
-				jsonb_build_object('name', earlier.name, 'size', earlier.size, 'digest', earlier.digest, 'since', earlier.since))
-			from rowmill.file earlier
-			where earlier.dataset = $1 and earlier.dropped_by = $2 and f.dataset = $1 and f.loaded_by = $2 and f.dropped_by is null and `+succeeds, dataset, batch)
-	}
+	statements.Queue(`update rowmill.file set reverted = true where dataset = $1 and loaded_by = $2`, dataset, batch)
 }
 
-// QueueReplay takes back what QueueRevert has noted. Where a later batch is still reverted, the replayed file is now the one whose rows are back.
+// QueueReplay takes that mark away.
 func QueueReplay(statements *pgx.Batch, dataset string, batch int64) {
-	statements.Queue(`update rowmill.file set restored = null where dataset = $1 and loaded_by = $2 and restored is not null`, dataset, batch)
-	statements.Queue(`update rowmill.file f
-		set restored = jsonb_build_object('name', replayed.name, 'size', replayed.size, 'digest', replayed.digest, 'since', replayed.since)
-		from rowmill.file replayed
-		where replayed.dataset = $1 and replayed.loaded_by = $2
-			and f.dataset = $1 and f.loaded_by > $2 and f.dropped_by is null and f.restored->>'name' = replayed.name`, dataset, batch)
+	statements.Queue(`update rowmill.file set reverted = false where dataset = $1 and loaded_by = $2`, dataset, batch)
+}
+
+// MayReplay refuses a batch that replaced the rows of a file, while an earlier one that loaded a file of that name has been reverted after it.
+// The replay could remove the rows of another file, which that revert has put back, and a replay of the earlier batch could then double rows.
+func MayReplay(ctx context.Context, conn *pgx.Conn, batch int64) error {
+	var earlier int64
+	err := conn.QueryRow(ctx, `select earlier.id from rowmill.committed_with($1) b join rowmill.batch earlier using (dataset)
+		where b.undo ? 'among' and earlier.id < b.id and earlier.status = 'reverted' and earlier.applied > b.applied
+			and exists (select name from rowmill.file where dataset = b.dataset and loaded_by = b.id
+				intersect select name from rowmill.file where dataset = b.dataset and loaded_by = earlier.id)
+		order by earlier.id limit 1`, batch).Scan(&earlier)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return fmt.Errorf("batch %d cannot be replayed: it stands on batch %d, which is reverted; first replay that one", batch, earlier)
 }

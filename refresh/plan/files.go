@@ -33,9 +33,9 @@ func (p Plan) forFiles(kind spec.Kind) (Plan, error) {
 		// A file that has grown must not replace the rows that another dataset has from a file of the same name.
 		p.Feed, p.OwnRowsOnly = newFiles, traits.OnlyAdds
 	case kind == spec.KindFull || traits.Mirrors:
-		p.Feed = feed.AllFiles{Updates: traits.PicksLatest}
+		p.Feed = feed.AllFiles{Updates: traits.PicksLatest, Lasting: !traits.Mirrors && !traits.Transient}
 	default:
-		p.Feed = feed.LoadedFiles(newFiles)
+		p.Feed = feed.LoadedFiles{NewFiles: newFiles, Withholds: p.Withholds}
 		if !traits.PicksLatest {
 			// A file that has not changed has just the rows that it had, so every difference counts.
 			p.Strategy = strategy.Replace{}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rowmill/rowmill/refresh/kept"
 	"github.com/rowmill/rowmill/refresh/ledger"
+	"github.com/rowmill/rowmill/refresh/manifest"
 	"github.com/rowmill/rowmill/refresh/spec"
 	"github.com/rowmill/rowmill/refresh/table"
 )
@@ -127,7 +128,10 @@ func DatasetsOf(ctx context.Context, conn *pgx.Conn, ids []int64) (datasets []st
 
 // MayReplay returns why a batch cannot be replayed, or nil.
 func MayReplay(ctx context.Context, conn *pgx.Conn, id int64) error {
-	return refusal(conn.QueryRow(ctx, `select rowmill.replay_refusal($1)`, id))
+	if err := refusal(conn.QueryRow(ctx, `select rowmill.replay_refusal($1)`, id)); err != nil {
+		return err
+	}
+	return manifest.MayReplay(ctx, conn, id)
 }
 
 // RowsToReplay returns the rows that a reverted or held batch fetched, or else those that were taken out of

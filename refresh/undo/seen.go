@@ -9,6 +9,9 @@ import (
 // seenTables hold what feeds have seen: fingerprints of rows, and files. Each of their rows names the batch that added it, and any that dropped it.
 var seenTables = []string{"rowmill.seen", "rowmill.file"}
 
+// expirable has, for each of them, the condition on the rows that only a rewind could need.
+var expirable = map[string]string{"rowmill.seen": "dropped_by is not null", "rowmill.file": "dropped_by is not null and not lasting"}
+
 // rewindSeen puts what a dataset has seen back as it was before a batch.
 func rewindSeen(ctx context.Context, conn *pgx.Conn, dataset string, batch int64) error {
 	statements := &pgx.Batch{}
@@ -33,7 +36,7 @@ func reassignSeen(ctx context.Context, conn *pgx.Conn, dataset string, from, to 
 // queueSeenExpiry deletes the dropped rows that meet a condition, and that no rewind can bring back.
 func queueSeenExpiry(statements *pgx.Batch, condition string, args ...any) {
 	for _, seen := range seenTables {
-		statements.Queue(`delete from `+seen+` s where dropped_by is not null and `+condition+` and not exists (select from rowmill.batch b
+		statements.Queue(`delete from `+seen+` s where `+expirable[seen]+` and `+condition+` and not exists (select from rowmill.batch b
 			where b.dataset = s.dataset and b.id <= s.dropped_by and `+rewindableSQL+` and b.status <> 'reverted')`, args...)
 	}
 }
