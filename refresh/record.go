@@ -16,8 +16,6 @@ import (
 	"github.com/rowmill/rowmill/refresh/kept"
 	"github.com/rowmill/rowmill/refresh/ledger"
 	"github.com/rowmill/rowmill/refresh/lineage"
-	"github.com/rowmill/rowmill/refresh/manifest"
-	"github.com/rowmill/rowmill/refresh/parents"
 	"github.com/rowmill/rowmill/refresh/resume"
 	"github.com/rowmill/rowmill/refresh/rows"
 	"github.com/rowmill/rowmill/refresh/table"
@@ -248,8 +246,7 @@ func recordBatch(ctx context.Context, c *call, r round, statements *pgx.Batch, w
 		follow.QueueUpdateCascade(statements, w.target.UpdateCascadedTo)
 	}
 	if w.replayed != nil {
-		manifest.QueueReplay(statements, d.Name, w.batch.ID)
-		parents.QueueReplay(statements, d.Name, w.batch.ID)
+		feed.QueueReplay(statements, d.Name, w.batch.ID)
 	}
 	if advance.Rereads {
 		undo.QueueRevertedExpiry(statements, d.Name)

@@ -50,9 +50,11 @@ func (f AllFiles) read(ctx context.Context, in Input, found listing) (Reading, e
 	if err := in.checkLastValues(files, result.Columns, nil); err != nil {
 		return Reading{}, err
 	}
-	s, err := in.succeed(ctx, found, files, false)
-	if err != nil {
-		return Reading{}, err
+	var s succession
+	if f.Lasting {
+		if s, err = in.succeed(ctx, found, files, false); err != nil {
+			return Reading{}, err
+		}
 	}
 	found.touched = nil
 	checkpoint := newFilesRead(in, found, files, s, FilesPosition{Definition: hashDefinition(in.Dataset), Latest: in.Batch})

@@ -11,9 +11,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/rowmill/rowmill/refresh/feed"
 	"github.com/rowmill/rowmill/refresh/kept"
 	"github.com/rowmill/rowmill/refresh/ledger"
-	"github.com/rowmill/rowmill/refresh/manifest"
 	"github.com/rowmill/rowmill/refresh/spec"
 	"github.com/rowmill/rowmill/refresh/table"
 )
@@ -131,7 +131,7 @@ func MayReplay(ctx context.Context, conn *pgx.Conn, id int64) error {
 	if err := refusal(conn.QueryRow(ctx, `select rowmill.replay_refusal($1)`, id)); err != nil {
 		return err
 	}
-	return manifest.MayReplay(ctx, conn, id)
+	return feed.MayReplay(ctx, conn, id)
 }
 
 // RowsToReplay returns the rows that a reverted or held batch fetched, or else those that were taken out of

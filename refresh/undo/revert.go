@@ -13,8 +13,6 @@ import (
 	"github.com/rowmill/rowmill/refresh/feed"
 	"github.com/rowmill/rowmill/refresh/kept"
 	"github.com/rowmill/rowmill/refresh/ledger"
-	"github.com/rowmill/rowmill/refresh/manifest"
-	"github.com/rowmill/rowmill/refresh/parents"
 	"github.com/rowmill/rowmill/refresh/rows"
 	"github.com/rowmill/rowmill/refresh/spec"
 	"github.com/rowmill/rowmill/refresh/table"
@@ -182,9 +180,7 @@ func (r reverting) queueRecord(ctx context.Context, conn *pgx.Conn, statements *
 	statements.Queue(`update rowmill.batch set status = 'reverted', applied = nextval('rowmill.apply_order'),
 		undo_until = clock_timestamp() + $2 where id = $1`, r.ID, r.Record.MaxAge)
 	queueReplayExpiry(statements, r.Dataset, r.Record)
-	manifest.QueueRevert(statements, r.Dataset, r.ID)
-	parents.QueueRevert(statements, r.Dataset, r.Strategy, r.ID)
-	parents.QueueCascade(statements, r.cascadedTo())
+	feed.QueueRevert(statements, r.Dataset, r.Strategy, r.ID, r.cascadedTo())
 	ledger.QueueNotice(statements, r.ID)
 
 	stored, err := ledger.LoadState(ctx, conn, r.Dataset)
