@@ -50,11 +50,7 @@ func TestChildrenFollowTheirModel(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			f := &familyModel{family: newFamily(t), random: rand.New(rand.NewPCG(seed, 1)), log: t.Logf, refusals: map[string]int{}}
 			f.start(seed)
-			for range 10 {
-				for range f.random.IntN(4) {
-					f.changeParent()
-					f.changeChild()
-				}
+			for range 8 {
 				f.refreshAndUndo()
 			}
 		})
@@ -132,31 +128,51 @@ func (f *familyModel) serve() {
 	}
 }
 
+// revertible is a batch that changed the child's table.
+type revertible struct {
+	batch         int64
+	before, after childTable
+}
+
+// refreshAndUndo makes one or two refreshes. It may then revert them, and replay one that came alone.
 func (f *familyModel) refreshAndUndo() {
-	kind := refresh.KindRefresh
-	if f.random.IntN(6) == 0 {
-		kind = refresh.KindFull
+	var made []revertible
+	refreshes := 1 + f.random.IntN(2)
+	for range refreshes {
+		for range f.random.IntN(3) {
+			f.changeParent()
+			f.changeChild()
+		}
+		kind, before := refresh.KindRefresh, f.table
+		if f.random.IntN(6) == 0 {
+			kind = refresh.KindFull
+		}
+		if outcome := f.refreshBoth(kind); outcome.Changed() > 0 {
+			made = append(made, revertible{outcome.Batch, before, f.table})
+		} else if f.grouped || f.strategy == addAll {
+			// A group's parent may have changed, which would stand in the way. Under add-all, what this refresh asked for would stay settled.
+			made = nil
+		}
 	}
-	before := f.table
-	outcome := f.refreshBoth(kind)
-	if outcome.Changed() == 0 || f.random.IntN(3) > 0 {
+	if made == nil || f.random.IntN(2) > 0 {
 		return
 	}
-	after := f.table
-	f.log("revert %d", outcome.Batch)
-	f.reverts(outcome.Batch)
-	f.table, f.mayAskMore = before, true
-	f.checkTable()
-	if f.random.IntN(2) == 0 {
+	for _, one := range slices.Backward(made) {
+		f.log("revert %d", one.batch)
+		f.reverts(one.batch)
+		f.table, f.mayAskMore = one.before, true
+		f.checkTable()
+	}
+	if refreshes > 1 || f.random.IntN(2) == 0 {
 		return
 	}
 	f.log("replay")
 	if f.grouped {
-		f.replayGroup(outcome.Batch)
+		f.replayGroup(made[0].batch)
 	} else {
-		f.must(f.replay(outcome.Batch))
+		f.must(f.replay(made[0].batch))
 	}
-	f.table = after
+	f.table = made[0].after
 	f.checkTable()
 }
 
