@@ -250,7 +250,7 @@ func (f *folderModel) settle(batch int64, before folderModel) {
 	isIdle := slices.Equal(f.table(), before.table())
 	for i, v := range f.versions {
 		recent := before.recent(v.name)
-		if v.batch != batch || recent == nil || !before.holds(recent[len(recent)-1]) {
+		if v.batch != batch || v.modified.IsZero() || recent == nil || !before.holds(recent[len(recent)-1]) {
 			continue
 		}
 		last := recent[len(recent)-1]

@@ -237,6 +237,20 @@ func TestARevertedFileShowsInTheHealthUntilItChanges(t *testing.T) {
 	m.isComplete()
 }
 
+func TestAFileThatWasSentAgainIsNotReplayedWithoutTheBatchThatLoadedIt(t *testing.T) {
+	m := newFileMill(t, addNew)
+	m.put("a.csv", "1,a")
+	m.refresh()
+	m.put("b.csv", "2,b")
+	second := m.refresh().Batch
+	m.put("b.csv", "2,b")
+	m.put("c.csv", "3,c")
+	third := m.refresh().Batch
+	m.reverts(third)
+	m.reverts(second)
+	m.refused(m.replay(third), fmt.Sprint("stands on batch ", second))
+}
+
 func TestBatchesThatReplacedAFilesRowsAreReplayedInOrder(t *testing.T) {
 	m := newFileMill(t, addNew)
 	m.put("log.csv", "1,a")
@@ -320,6 +334,13 @@ func TestNewestOnlyHoldsTheFilesOfTheLastRefresh(t *testing.T) {
 	m.reads(2, 2, 0, 2)
 	m.hasIDs("3 4")
 	m.reads(0, 0, 0, 2)
+
+	t.Log("a repair loads the files of a reverted batch in place of the rows that were put back")
+	m.put("d.csv", "5,d")
+	m.refresh()
+	m.reverts(m.force().Batch)
+	m.do(refresh.KindRepair)
+	m.hasIDs("1 2 3 4 5")
 }
 
 func TestTheLaterFileWins(t *testing.T) {

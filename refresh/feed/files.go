@@ -38,7 +38,7 @@ func (p Position) WithoutReload(before Position) Position {
 	if p.Files == nil || before.Files == nil {
 		return p
 	}
-	p.Files = &FilesPosition{Respelled: before.Files.Respelled}
+	p.Files = &FilesPosition{Latest: p.Files.Latest, Respelled: before.Files.Respelled}
 	return p
 }
 

@@ -61,7 +61,7 @@ func (f LoadedFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	}
 	found.touched = nil
 	checkpoint := newFilesRead(in, found, readmitted, s, position)
-	checkpoint.change.Lasting = !f.Transient
+	checkpoint.ownsAll, checkpoint.change.Lasting = f.Transient, !f.Transient
 	checkpoint.advance.Position.Position, checkpoint.advance.RevertedFiles = in.Position.Position, keptOut
 	for _, file := range files {
 		checkpoint.advance.Files[file.Name] = true

@@ -24,7 +24,7 @@ func MayReplay(ctx context.Context, conn *pgx.Conn, batch int64) error {
 	var earlier int64
 	err := conn.QueryRow(ctx, `select earlier.id from rowmill.committed_with($1) b join rowmill.batch earlier using (dataset)
 		where b.undo ? 'among' and earlier.id < b.id and earlier.status = 'reverted' and earlier.applied > b.applied
-			and exists (select name from rowmill.file where dataset = b.dataset and loaded_by = b.id
+			and exists (select name from rowmill.file where dataset = b.dataset and b.id in (loaded_by, added_by)
 				intersect select name from rowmill.file where dataset = b.dataset and loaded_by = earlier.id)
 		order by earlier.id limit 1`, batch).Scan(&earlier)
 	if errors.Is(err, pgx.ErrNoRows) {
