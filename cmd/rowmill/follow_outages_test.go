@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"net/http"
 	"strings"
 	"syscall"
@@ -19,8 +20,15 @@ func TestAPhysicalCopyOfTheWarehouseLeavesItsSlotAlone(t *testing.T) {
 	p.holds(p.standby, `select count(*) = 3 from shop.items`)
 	p.holds(p.standby, `select pg_promote()`)
 
+	copiedAt := p.source.Rows(`select pg_current_wal_insert_lsn()`)[0]
 	p.each(`insert into items values (4, 'vase')`)
-	p.run("refresh items"+original, 0)
+	eventually(t, func() error {
+		p.run("refresh items"+original, 0)
+		if p.source.Rows(`select confirmed_flush_lsn > '` + copiedAt + `' from pg_replication_slots where database = current_database()`)[0] != "t" {
+			return errors.New("the slot has not moved")
+		}
+		return nil
+	})
 	p.run("refresh items --retries 0"+copied, 1, "was read past this warehouse's place", "rename its database", "pg_drop_replication_slot")
 	p.run("status"+copied, 0, "failing")
 

@@ -188,6 +188,8 @@ func newMillOf(t *testing.T, datasets string, sliceBytes int) *mill {
 		Source: "s", ChangeLog: drivers.LogOf(source), Warehouse: pool, Log: log, Redact: conf.Redact,
 		Pace: follow.Pace{Commit: 20 * time.Millisecond, Inspect: 200 * time.Millisecond, SliceBytes: sliceBytes, ManyRows: 2},
 	}
+	// A server has only so many slots, and a long run draws more histories than that.
+	t.Cleanup(func() { m.must(follow.Remove(context.Background(), pool, "s", drivers.LogOf(source), conf.Redact)) })
 	for _, d := range conf.Followed()["s"] {
 		m.follower.Datasets = append(m.follower.Datasets, &d.Dataset)
 		m.members = append(m.members, refresh.Member{Dataset: &d.Dataset, Source: source, Follower: m.follower})
