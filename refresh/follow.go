@@ -28,6 +28,13 @@ func (e *Engine) runFollowed(ctx context.Context, conn *pgx.Conn, unit Unit, req
 			return outcomes, err
 		}
 		outcomes, err = e.compareFollowed(ctx, conn, unit, request, p, related)
+		if member := unit.Members[0]; table.BreaksReference(err) {
+			// If they cannot be listed, the first error stands.
+			wider, _ := member.Follower.Join(conn, member.Dataset, member.Source).RelatedOrReached(ctx)
+			if len(wider) > len(related) {
+				outcomes, err = e.compareFollowed(ctx, conn, unit, request, p, wider)
+			}
+		}
 		isSettled := err == nil || errors.Is(err, ErrBusy) || errors.Is(err, errCompared) || ctx.Err() != nil || conn.IsClosed()
 		if !isSettled && len(related) > 0 {
 			// The fault may be another table's, which must not hold this one up.

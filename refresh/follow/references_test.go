@@ -148,3 +148,16 @@ func TestAChildThatCommitsWhileItsParentIsBeingDeletedComesBack(t *testing.T) {
 	}
 	m.want(`select dataset from rowmill.followed where reason is not null`, []string{"children"})
 }
+
+func TestAParentIsComparedWhoseCodeHasPassedToANewRow(t *testing.T) {
+	t.Parallel()
+	m := newMillOf(t, `dataset.parents = { source = "s", table = "parents", strategy = "replace", follow = true }
+		dataset.children = { source = "s", table = "children", strategy = "replace", follow = true }`, 0)
+	m.source.Exec(`create table parents (id int primary key, code int); create table children (id int primary key, code int);
+		insert into parents values (1, 1); insert into children values (1, 1)`)
+	m.refreshAll()
+	m.warehouse.Exec(`alter table s.parents add unique (code); alter table s.children add foreign key (code) references s.parents (code) on update cascade`)
+	m.source.Exec(`alter table parents add note text; update parents set id = 2`)
+	m.settle(rand.New(rand.NewPCG(0, 0)))
+	m.want(`select p.id, c.id, code from s.parents p full join s.children c using (code)`, []string{"2|1|1"})
+}

@@ -12,8 +12,9 @@ const followedTablesSQL = `rowmill.followed f join rowmill.dataset_state using (
 
 const relatedSQL = `with recursive due as (
 		select f.dataset, m.relation from ` + followedTablesSQL + `
-		where f.source = $1 and (f.dataset = $2 or f.reason is not null and f.fault is null
-			and not exists (select from rowmill.definition where name = f.dataset and paused))
+		where f.source = $1 and (f.dataset = $2 or f.fault is null and not exists (select from rowmill.definition where name = f.dataset and paused)
+			and (f.reason is not null or $3 and exists (
+				select from pg_constraint join pg_index on indexrelid = conindid where conrelid = m.relation and confupdtype = 'c' and not indisprimary)))
 	), related as (
 		select * from due where dataset = $2
 		union
@@ -25,9 +26,17 @@ const relatedSQL = `with recursive due as (
 
 // Related lists the other datasets that need comparing too, and whose tables are tied to this one's by foreign keys in the warehouse.
 // They may have to be compared in one transaction: if an order has moved from a deleted customer to a new one, neither table can go first.
-func (j *Joining) Related(ctx context.Context) ([]*spec.Dataset, error) {
+func (j *Joining) Related(ctx context.Context) ([]*spec.Dataset, error) { return j.related(ctx, false) }
+
+// RelatedOrReached adds to Related the tables to which a foreign key would pass on a spare value.
+// If a new row has taken the code of a deleted one, the rows that refer to that code must be set right before the old row can go.
+func (j *Joining) RelatedOrReached(ctx context.Context) ([]*spec.Dataset, error) {
+	return j.related(ctx, true)
+}
+
+func (j *Joining) related(ctx context.Context, withReached bool) ([]*spec.Dataset, error) {
 	var names []string
-	err := j.conn.QueryRow(ctx, relatedSQL, j.follower.Source, j.dataset.Name).Scan(&names)
+	err := j.conn.QueryRow(ctx, relatedSQL, j.follower.Source, j.dataset.Name, withReached).Scan(&names)
 	isOther := func(d *spec.Dataset) bool { return !slices.Contains(names, d.Name) }
 	return slices.DeleteFunc(slices.Clone(j.follower.Datasets), isOther), err
 }
