@@ -279,6 +279,12 @@ func (h *folderHistory) replay() {
 	}
 	h.m.must(err)
 	delete(h.model.reverted, b.id)
+	// A batch that is reverted now may have replaced the same versions meanwhile.
+	for i, v := range b.after.versions {
+		if v.replacedBy == b.id {
+			h.model.versions[i].replacedBy = b.id
+		}
+	}
 	h.model.rows, b.wasReplayed = slices.Clone(b.after.rows), true
 	h.standing, h.undone = append(h.standing, b), slices.Delete(h.undone, at, at+1)
 	h.check()
