@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rowmill/rowmill/daemon/warehouse"
+	"github.com/rowmill/rowmill/refresh/ledger"
 )
 
 func (a *app) batchesCommand() *cobra.Command {
@@ -50,6 +51,7 @@ func (a *app) batchesCommand() *cobra.Command {
 			if b.Error != nil {
 				outcome = *b.Error
 			}
+			outcome += revertNote(b)
 			rows = append(rows, []string{
 				fmt.Sprint(b.ID), b.Status, b.Kind, b.Trigger, b.StartedAt.UTC().Format(time.RFC3339), rounded(b.Duration()).String(),
 				fmt.Sprint(b.RowsRead), orDash(b.CursorTo), outcome,
@@ -65,4 +67,20 @@ func (a *app) batchesCommand() *cobra.Command {
 		return a.printTable(header, rows)
 	}
 	return cmd
+}
+
+// revertNote says who last reverted a batch, and when. It is empty if that was not recorded.
+func revertNote(b warehouse.Batch) string {
+	if b.RevertedAt == nil {
+		return ""
+	}
+	note := "; reverted"
+	if b.RevertedBy != nil {
+		note += " by " + *b.RevertedBy
+	}
+	note += " at " + b.RevertedAt.UTC().Format(time.RFC3339)
+	if b.Status != string(ledger.Reverted) {
+		note += ", and replayed since"
+	}
+	return note
 }

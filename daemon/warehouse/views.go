@@ -135,6 +135,10 @@ type Batch struct {
 
 	ParentsNotFound int64   `json:"parents_not_found"`
 	Reason          *string `json:"reason"`
+
+	// RevertedBy and RevertedAt are those of the last revert. A replay leaves them.
+	RevertedBy *string    `json:"reverted_by"`
+	RevertedAt *time.Time `json:"reverted_at"`
 }
 
 // Duration is how long the batch took, or has taken so far.
@@ -147,7 +151,8 @@ func (b Batch) Duration() time.Duration {
 
 const selectBatches = `select id, dataset, status, kind, trigger, strategy, target, started_at, finished_at,
 	rows_read, rows_inserted, rows_updated, rows_deleted, rows_rejected, rows_mended,
-	cursor_from, cursor_to, error, job_id, used_by, used_at, undo_until, rows_rechecked, rows_filled, parents_not_found, reason from rowmill.batches `
+	cursor_from, cursor_to, error, job_id, used_by, used_at, undo_until, rows_rechecked, rows_filled, parents_not_found, reason,
+	reverted_by, reverted_at from rowmill.batches `
 
 // Batches lists a dataset's latest batches, newest first.
 func Batches(ctx context.Context, pool *pgxpool.Pool, dataset string, limit int) ([]Batch, error) {
