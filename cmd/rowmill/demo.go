@@ -26,7 +26,7 @@ rowmill is copying a small shop, which keeps changing, into a private Postgres. 
                  select * from shop.orders order by updated_at desc limit 5;
                  select * from courier.parcels order by id;  -- follows its source's log
   Config       %[3]s  (edit it; changes are picked up)
-  Commands     export ROWMILL_WAREHOUSE=embedded ROWMILL_DATA_DIR='%[4]s' ROWMILL_CONF='%[3]s'
+  Commands     export ROWMILL_WAREHOUSE='%[2]s' ROWMILL_CONF='%[3]s'
                  rowmill status
 
 `
@@ -75,7 +75,7 @@ Everything is kept in the folder "demo" under --data-dir; delete that to start a
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(a.out, demoWelcome, options.Listener.Addr(), a.warehouseURL, a.conf, folder)
+		fmt.Fprintf(a.out, demoWelcome, options.Listener.Addr(), a.warehouseURL, a.conf)
 
 		ctx, stop := context.WithCancel(cmd.Context())
 		var trading sync.WaitGroup
