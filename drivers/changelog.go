@@ -35,6 +35,11 @@ type ChangeLog interface {
 	Removal(name string) string
 }
 
+// JointLog is a ChangeLog that can begin one session for several tables, and so see them all as of one moment.
+type JointLog interface {
+	BeginAll(ctx context.Context, tables []Query) (Session, LogSnapshot, error)
+}
+
 // LogOf returns a source's ChangeLog, or nil if it has none. It connects to nothing.
 func LogOf(source Source) ChangeLog {
 	if logged, ok := source.(interface{ ChangeLog() ChangeLog }); ok {

@@ -41,6 +41,7 @@ type task struct {
 func recordRound(ctx context.Context, c *call, plans []plan.Plan) (round, error) {
 	r := round{group: c.unit.Group}
 	starts := make([]ledger.Start, len(plans))
+	var joinings []*follow.Joining
 	for i, p := range plans {
 		if err := resume.TakeOverOldName(ctx, c.conn, p.Dataset); err != nil {
 			return round{}, err
@@ -53,9 +54,11 @@ func recordRound(ctx context.Context, c *call, plans []plan.Plan) (round, error)
 			if starts[i].Reason, err = t.joining.Prepare(ctx, p.Occasion); err != nil {
 				return round{}, err
 			}
+			joinings = append(joinings, t.joining)
 		}
 		r.tasks = append(r.tasks, t)
 	}
+	follow.Tie(joinings)
 	attempts, err := ledger.Record(ctx, c.conn, starts)
 	if err != nil {
 		return round{}, err

@@ -15,15 +15,23 @@ import (
 const writersPatience = 20 * time.Second
 
 func (l *changeLog) Begin(ctx context.Context, table drivers.Query) (drivers.Session, drivers.LogSnapshot, error) {
-	name, err := l.source.ParseTable(table.Table)
-	if err != nil {
-		return nil, drivers.LogSnapshot{}, err
+	return l.BeginAll(ctx, []drivers.Query{table})
+}
+
+func (l *changeLog) BeginAll(ctx context.Context, tables []drivers.Query) (drivers.Session, drivers.LogSnapshot, error) {
+	var names []sqlsource.TableName
+	for _, table := range tables {
+		name, err := l.source.ParseTable(table.Table)
+		if err != nil {
+			return nil, drivers.LogSnapshot{}, err
+		}
+		names = append(names, name)
 	}
 	session, pooled, err := l.source.Begin(ctx)
 	if err != nil {
 		return nil, drivers.LogSnapshot{}, err
 	}
-	snapshot, err := takeSnapshot(ctx, session, pooled.(*conn), table, name)
+	snapshot, err := takeSnapshot(ctx, session, pooled.(*conn), tables, names)
 	if err != nil {
 		_ = session.Close()
 		return nil, snapshot, l.source.Fault(ctx, err)
@@ -37,20 +45,24 @@ select pg_catalog.json_build_object('end', pg_catalog.pg_current_wal_insert_lsn(
   'open', array(select pg_catalog.txid_snapshot_xip(s)), 'next', pg_catalog.txid_snapshot_xmax(s))::text
 from pg_catalog.txid_current_snapshot() s`
 
-func takeSnapshot(ctx context.Context, session drivers.Session, c *conn, table drivers.Query, name sqlsource.TableName) (snapshot drivers.LogSnapshot, err error) {
+func takeSnapshot(ctx context.Context, session drivers.Session, c *conn, tables []drivers.Query, names []sqlsource.TableName) (snapshot drivers.LogSnapshot, err error) {
 	// Each look at the locks must be a transaction of its own, and the session's has yet to take its snapshot.
 	if err := c.End(ctx); err != nil {
 		return snapshot, err
 	}
-	if err := (control{c}).awaitWriters(ctx, name.Quoted(quote)); err != nil {
-		return snapshot, err
+	for _, name := range names {
+		if err := (control{c}).awaitWriters(ctx, name.Quoted(quote)); err != nil {
+			return snapshot, err
+		}
 	}
 	if err := c.Begin(ctx); err != nil {
 		return snapshot, err
 	}
-	shape, err := session.Describe(ctx, table)
-	if err != nil {
-		return snapshot, err
+	var shape drivers.Shape
+	for _, table := range tables {
+		if shape, err = session.Describe(ctx, table); err != nil {
+			return snapshot, err
+		}
 	}
 	if err := c.lockChildren(ctx); err != nil {
 		return snapshot, err

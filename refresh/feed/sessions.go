@@ -9,16 +9,22 @@ import (
 )
 
 // Sessions are a unit's sessions, one for each source, so that the datasets on a source read one snapshot of it.
-// A followed dataset has a session of its own, which begins at a known place in the log. The zero Sessions is ready.
+// The zero Sessions is ready.
 type Sessions struct{ bySource map[sessionKey]*Session }
 
 type sessionKey struct{ source, followed string }
+
+// LogSource is a followed dataset's source, whose sessions begin at a known place in the log.
+type LogSource interface {
+	// SharesSession reports whether they serve the unit's other datasets too. If not, each dataset has a session of its own.
+	SharesSession() bool
+}
 
 // Join returns the session at a dataset's source. Every dataset must join before any of them reads.
 // A session that datasets share has the most patient of their idle timeouts.
 func (all *Sessions) Join(ctx context.Context, d *spec.Dataset, source drivers.Source, watch Watch) *Session {
 	key := sessionKey{source: d.Source}
-	if d.Follow {
+	if log, isLog := source.(LogSource); isLog && !log.SharesSession() {
 		key.followed = d.Name
 	}
 	s := all.bySource[key]
@@ -48,7 +54,7 @@ func (all *Sessions) Close() {
 	all.bySource = nil
 }
 
-// Leave ends the session of a followed dataset that has read all its rows, so that another can have its connection.
+// Leave ends the session that a dataset has to itself, once it has read all its rows, so that another can have its connection.
 func (all *Sessions) Leave(d *spec.Dataset) {
 	key := sessionKey{d.Source, d.Name}
 	if s := all.bySource[key]; s != nil {

@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/rowmill/rowmill/drivers"
-	"github.com/rowmill/rowmill/refresh/feed"
 	"github.com/rowmill/rowmill/refresh/ledger"
 	"github.com/rowmill/rowmill/refresh/plan"
 	"github.com/rowmill/rowmill/refresh/rows"
@@ -30,6 +28,8 @@ type Joining struct {
 	occasion string
 	// hasFollowed says that the table has taken the log's changes before, perhaps under another name.
 	hasFollowed bool
+	// tied are the Joinings that share their sessions, with this one among them. It is nil if it shares none.
+	tied []*Joining
 	// standing and snapshot are those of the last session.
 	standing standing
 	snapshot drivers.LogSnapshot
@@ -206,64 +206,6 @@ func (j *Joining) write(ctx context.Context, u *update, stages *table.Stages) er
 		return err
 	}
 	return stages.Drop(ctx)
-}
-
-// Begin starts a session at the source. If the table is in step, it is first given the transactions that the session sees.
-// So a history loses no version to a comparison, and a table that is right shows no difference however busy its source is.
-func (j *Joining) Begin(ctx context.Context) (_ drivers.Session, err error) {
-	for {
-		j.standing, err = standingOf(ctx, j.conn, j.dataset.Name)
-		if errors.Is(err, errNotRegistered) {
-			// The table has never followed the log, and is only being looked at.
-			return j.Source.Begin(ctx)
-		}
-		if err != nil {
-			return nil, &feed.LogError{Err: err}
-		}
-		session, snapshot, err := j.follower.ChangeLog.Begin(ctx, QueryOf(j.dataset))
-		if j.snapshot = snapshot; err != nil || !j.standing.IsInStep {
-			return session, err
-		}
-		isAligned, err := j.align(ctx)
-		if isAligned {
-			return session, nil
-		}
-		_ = session.Close()
-		if err != nil {
-			return nil, &feed.LogError{Err: err}
-		}
-	}
-}
-
-// align reports false if the table has fallen out of step meanwhile.
-func (j *Joining) align(ctx context.Context) (bool, error) {
-	defer holdOffIdleTimeout(ctx)()
-	if _, err := j.follower.CatchUp(ctx, time.Time{}); err != nil {
-		return false, err
-	}
-	if err := j.drain(ctx, &j.snapshot); err != nil {
-		return false, err
-	}
-	// The epoch stays the one from before the snapshot.
-	now, err := standingOf(ctx, j.conn, j.dataset.Name)
-	j.standing.VersionTime = now.VersionTime
-	return err == nil && now.IsInStep, err
-}
-
-// holdOffIdleTimeout keeps the time until stop is called from counting as the source's silence.
-func holdOffIdleTimeout(ctx context.Context) (stop func()) {
-	const pulseEvery = 100 * time.Millisecond
-	ctx, cancel := context.WithCancel(ctx)
-	var pulsing sync.WaitGroup
-	pulsing.Go(func() {
-		for sleep(ctx, pulseEvery) {
-			drivers.Pulse(ctx)
-		}
-	})
-	return func() {
-		cancel()
-		pulsing.Wait()
-	}
 }
 
 // ValidFrom is the time by which the comparison dates versions: that of its snapshot, by the source's clock like the log's.

@@ -1,0 +1,121 @@
+package follow
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/refresh/feed"
+)
+
+// Tie has tables that are compared in one transaction read one snapshot, if their source can take one for several.
+// A foreign key need not hold between two moments of a busy source.
+func Tie(all []*Joining) {
+	for _, j := range all {
+		if _, isJoint := j.follower.ChangeLog.(drivers.JointLog); isJoint && len(all) > 1 {
+			j.tied = all
+		}
+	}
+}
+
+// SharesSession makes it a feed.LogSource.
+func (j *Joining) SharesSession() bool { return j.tied != nil }
+
+// sharers are those that its sessions serve.
+func (j *Joining) sharers() []*Joining {
+	if j.tied == nil {
+		return []*Joining{j}
+	}
+	return j.tied
+}
+
+// Begin starts a session at the source. If a table is in step, it is first given the transactions that the session sees.
+// So a history loses no version to a comparison, and a table that is right shows no difference however busy its source is.
+func (j *Joining) Begin(ctx context.Context) (drivers.Session, error) {
+	for {
+		tables, err := j.readStandings(ctx)
+		if errors.Is(err, errNotRegistered) && j.tied == nil {
+			// The table has never followed the log, and is only being looked at.
+			return j.Source.Begin(ctx)
+		}
+		if err != nil {
+			return nil, &feed.LogError{Err: err}
+		}
+		session, snapshot, err := j.beginAtSource(ctx, tables)
+		if err != nil {
+			return nil, err
+		}
+		isAligned, err := j.alignAll(ctx, snapshot)
+		if isAligned {
+			return session, nil
+		}
+		_ = session.Close()
+		if err != nil {
+			return nil, &feed.LogError{Err: err}
+		}
+	}
+}
+
+// readStandings notes how the sharers stand before a snapshot is taken, and returns their tables at the source.
+func (j *Joining) readStandings(ctx context.Context) (tables []drivers.Query, err error) {
+	for _, one := range j.sharers() {
+		if one.standing, err = standingOf(ctx, one.conn, one.dataset.Name); err != nil {
+			return nil, err
+		}
+		tables = append(tables, QueryOf(one.dataset))
+	}
+	return tables, nil
+}
+
+func (j *Joining) beginAtSource(ctx context.Context, tables []drivers.Query) (drivers.Session, drivers.LogSnapshot, error) {
+	if joint, isJoint := j.follower.ChangeLog.(drivers.JointLog); isJoint {
+		return joint.BeginAll(ctx, tables)
+	}
+	return j.follower.ChangeLog.Begin(ctx, tables[0])
+}
+
+func (j *Joining) alignAll(ctx context.Context, snapshot drivers.LogSnapshot) (bool, error) {
+	for _, one := range j.sharers() {
+		one.snapshot = snapshot
+		if isAligned, err := one.align(ctx); !isAligned {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// align gives a table that is in step the transactions that the snapshot sees. It reports false if the table has fallen out of step meanwhile.
+func (j *Joining) align(ctx context.Context) (bool, error) {
+	if !j.standing.IsInStep {
+		return true, nil
+	}
+	defer holdOffIdleTimeout(ctx)()
+	if _, err := j.follower.CatchUp(ctx, time.Time{}); err != nil {
+		return false, err
+	}
+	if err := j.drain(ctx, &j.snapshot); err != nil {
+		return false, err
+	}
+	// The epoch stays the one from before the snapshot.
+	now, err := standingOf(ctx, j.conn, j.dataset.Name)
+	j.standing.VersionTime = now.VersionTime
+	return err == nil && now.IsInStep, err
+}
+
+// holdOffIdleTimeout keeps the time until stop is called from counting as the source's silence.
+func holdOffIdleTimeout(ctx context.Context) (stop func()) {
+	const pulseEvery = 100 * time.Millisecond
+	ctx, cancel := context.WithCancel(ctx)
+	var pulsing sync.WaitGroup
+	pulsing.Go(func() {
+		for sleep(ctx, pulseEvery) {
+			drivers.Pulse(ctx)
+		}
+	})
+	return func() {
+		cancel()
+		pulsing.Wait()
+	}
+}
