@@ -103,8 +103,9 @@ func (e *Engine) catchUp(ctx context.Context, conn *pgx.Conn, unit Unit, request
 			return err
 		}
 		need, err := joining.Need(limited)
-		if err == nil && drivers.IsRetryable(need.Fault) {
+		if err == nil && (drivers.IsRetryable(need.Fault) || need.HasBacklog && need.IsWatched) {
 			// An earlier attempt may have found the fault, and only a new look at the source shows that it has passed.
+			// The log's session also writes all the backlogs in one transaction, which Drain does not.
 			if _, err = member.Follower.CatchUp(limited, time.Time{}); err == nil {
 				need, err = joining.Need(limited)
 			}

@@ -47,6 +47,8 @@ type Need struct {
 	Reason string
 	// HasBacklog says that Drain has work to do.
 	HasBacklog bool
+	// IsWatched is the table's Watched. A foreign key may then refuse its backlog unless another table's is written with it.
+	IsWatched bool
 }
 
 // Need tells what the table takes. It needs no lock.
@@ -62,6 +64,7 @@ func (j *Joining) Need(ctx context.Context) (Need, error) {
 	case s.Reason != "":
 		return Need{Reason: s.Reason}, nil
 	}
+	var isWatched bool
 	m, err := j.member(ctx)
 	if err == nil {
 		// The state and the table must be seen as of one moment, since the log's session goes on writing both.
@@ -69,7 +72,8 @@ func (j *Joining) Need(ctx context.Context) (Need, error) {
 			if _, err := j.conn.Exec(ctx, `set local lock_timeout = '`+txn.LockTimeout+`'`); err != nil {
 				return err
 			}
-			_, _, err := fit(ctx, j.conn, m)
+			resumed, _, err := fit(ctx, j.conn, m)
+			isWatched = err == nil && resumed.Table.Watched
 			return err
 		})
 	}
@@ -80,7 +84,7 @@ func (j *Joining) Need(ctx context.Context) (Need, error) {
 	if table.IsLockTimeout(err) {
 		return Need{HasBacklog: true}, nil
 	}
-	return Need{HasBacklog: s.HasBacklog}, err
+	return Need{HasBacklog: s.HasBacklog, IsWatched: isWatched}, err
 }
 
 func (j *Joining) member(ctx context.Context) (*member, error) {

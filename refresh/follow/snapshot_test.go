@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/refresh"
@@ -17,23 +18,52 @@ func (l interruptedJointLog) BeginAll(ctx context.Context, tables []drivers.Quer
 	return l.ChangeLog.(drivers.JointLog).BeginAll(ctx, tables)
 }
 
-func TestTiedTablesAreComparedAsOfOneMoment(t *testing.T) {
-	t.Parallel()
+// newTiedMill has a parent and its child, tied by a foreign key in the warehouse.
+func newTiedMill(t *testing.T) *mill {
 	m := newMillOf(t, `dataset.parents = { source = "s", table = "parents", strategy = "replace", follow = true }
 		dataset.children = { source = "s", table = "children", strategy = "replace", follow = true }`, 0)
 	m.source.Exec(`create table parents (id int primary key); create table children (id int primary key, parent int);
 		insert into parents values (1); insert into children values (1, 1)`)
 	m.refreshAll()
 	m.warehouse.Exec(`alter table s.children add foreign key (parent) references s.parents`)
-	const move = `update parents set id = id + 1; update children set parent = parent + 1`
-	m.source.Exec(`alter table parents add note text; alter table children add note text; ` + move)
+	return m
+}
+
+const (
+	moveSQL   = `update parents set id = id + 1; update children set parent = parent + 1`
+	familySQL = `select p.id, c.parent from %sparents p, %[1]schildren c`
+)
+
+func TestTiedTablesAreComparedAsOfOneMoment(t *testing.T) {
+	t.Parallel()
+	m := newTiedMill(t)
+	m.source.Exec(`alter table parents add note text; alter table children add note text; ` + moveSQL)
 
 	// The foreign key holds between no two of the snapshots.
-	m.follower.ChangeLog = interruptedJointLog{interruptedChangeLog{m.follower.ChangeLog, func() { m.source.Exec(move) }}}
+	m.follower.ChangeLog = interruptedJointLog{interruptedChangeLog{m.follower.ChangeLog, func() { m.source.Exec(moveSQL) }}}
 	m.must(m.run(m.members[0], refresh.KindRefresh))
-	const family = `select p.id, c.parent from %sparents p, %[1]schildren c`
-	m.want(fmt.Sprintf(family, "s."), []string{"2|2"})
+	m.want(fmt.Sprintf(familySQL, "s."), []string{"2|2"})
 
 	m.refreshAll()
-	m.want(fmt.Sprintf(family, "s."), m.source.Rows(fmt.Sprintf(family, "")))
+	m.want(fmt.Sprintf(familySQL, "s."), m.source.Rows(fmt.Sprintf(familySQL, "")))
+}
+
+func TestTiedTablesTakeTheirBacklogsTogether(t *testing.T) {
+	t.Parallel()
+	m, ctx := newTiedMill(t), t.Context()
+	conn, err := m.engine.Pool.Acquire(ctx)
+	m.must(err)
+	defer conn.Release()
+	_, err = conn.Exec(ctx, `select pg_advisory_lock(rowmill.lock_key(dataset)) from rowmill.followed`)
+	m.must(err)
+	m.source.Exec(moveSQL)
+	askedAt, err := m.follower.CatchUp(ctx, time.Time{})
+	m.must(err)
+	_, err = conn.Exec(ctx, `select pg_advisory_unlock_all()`)
+	m.must(err)
+
+	_, err = m.engine.Run(ctx, conn.Conn(), refresh.Alone(m.members[0]), refresh.Request{Kind: refresh.KindRefresh, Trigger: "test", AskedAt: askedAt})
+	m.must(err)
+	m.want(fmt.Sprintf(familySQL, "s."), []string{"2|2"})
+	m.want(`select count(*) from rowmill.batches where reason is not null`, []string{"2"})
 }
