@@ -116,16 +116,19 @@ func (k sharedKey) isMasked() bool {
 // liveRows are the rows that the dataset keeps in step with its source.
 func liveRows(in Input) table.Scope { return table.Scope{Constants: in.Dataset.Constants}.Live() }
 
-// A bucket has about keysPerBucket keys. More than maxBuckets would not fit in a server's default work_mem.
-const (
-	keysPerBucket = 64
-	maxBuckets    = 1 << 15
-)
+// maxBuckets is as many as fit in a server's default work_mem.
+const maxBuckets = 1 << 15
 
-// differingBuckets finds the buckets in which a query and a scope have other keys, and returns them in the source's terms. It runs in a transaction.
-func differingBuckets(ctx context.Context, in Input, query drivers.Query, scope table.Scope, key sharedKey) (drivers.Buckets, error) {
-	buckets := drivers.Buckets{Count: min(max(1<<bits.Len64(uint64(in.Table.Estimate/keysPerBucket)), 8), maxBuckets)}
-	buckets.Key = key.read
+// bucketCount is how many buckets to divide some keys into, if so many of them are expected to differ. The source sends a digest
+// for each bucket, and then the keys of those that differ. So a bucket has up to 64 keys, or up to 16 if many differ.
+func bucketCount(keys, differing int64) int {
+	wanted := min(max(8*differing, keys/64), keys/16)
+	return min(max(1<<bits.Len64(uint64(wanted)), 8), maxBuckets)
+}
+
+// differingBuckets finds those of count buckets in which a query and a scope have other keys, and returns them in the source's terms. It runs in a transaction.
+func differingBuckets(ctx context.Context, in Input, query drivers.Query, scope table.Scope, key sharedKey, count int) (drivers.Buckets, error) {
+	buckets := drivers.Buckets{Count: count, Key: key.read}
 	var atSource, inTable []string
 	err := sideBySide(in, func(ctx context.Context, session drivers.VersionedSession) (err error) {
 		atSource, err = session.DigestKeys(ctx, query, buckets)
@@ -151,7 +154,7 @@ func bucketsToCheck(ctx context.Context, in Input, query drivers.Query, shape dr
 		return nil, nil, err
 	}
 	err = txn.Discard(ctx, in.Conn, func() error {
-		buckets, err := differingBuckets(ctx, in, query, liveRows(in), key)
+		buckets, err := differingBuckets(ctx, in, query, liveRows(in), key, bucketCount(in.Table.Estimate, 0))
 		atSource, inTable = &buckets, buckets.By(key.stored)
 		return err
 	})

@@ -137,10 +137,11 @@ func (s changeSearch) readWritten() (rows.Result, error) {
 func (s changeSearch) addGone(ctx context.Context, scope table.Scope, expected int64, keys *rows.Spool) error {
 	in, query := s.in, s.query
 	query.Subset.WrittenBefore, query.Only = s.last.Source.Horizon, rows.Names(s.key.read)
-	// Once a quarter of the buckets differ, it is faster to compare all the keys.
-	areFew := expected <= max(s.last.Rows/keysPerBucket/4, 100)
+	// With more gone rows than buckets, most buckets differ, and it is faster to compare all the keys.
+	count := bucketCount(s.last.Rows, expected)
+	areFew := expected <= int64(max(count, 100))
 	if areFew && !s.key.isMasked() {
-		buckets, err := differingBuckets(ctx, in, query, scope, s.key)
+		buckets, err := differingBuckets(ctx, in, query, scope, s.key, count)
 		if err != nil {
 			return err
 		}

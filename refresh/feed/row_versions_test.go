@@ -27,3 +27,23 @@ func TestDailyComparisonsAreSpreadOverTheDay(t *testing.T) {
 		}
 	}
 }
+
+func TestBucketsAreSmallerWhenManyKeysAreGone(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		keys, gone int64
+		want       int
+	}{
+		{0, 0, 8},
+		{200_000, 0, 4096},
+		{200_000, 200, 4096},
+		{200_000, 700, 8192},
+		{200_000, 2000, 16384},
+		{200_000, 10_000, 16384},
+		{10_000_000, 100_000, maxBuckets},
+	} {
+		if got := bucketCount(c.keys, c.gone); got != c.want {
+			t.Errorf("%d keys, of which %d are gone, have %d buckets; want %d", c.keys, c.gone, got, c.want)
+		}
+	}
+}
