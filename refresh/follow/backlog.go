@@ -77,6 +77,18 @@ func takeBacklog(ctx context.Context, conn *pgx.Conn, dataset string, enough int
 	}
 }
 
+// shareOfBacklog takes as much of an opened table's backlog as one commit should write. A table that a foreign key may tie to another
+// takes all of it, because the key need not hold between two tables that have stopped at different places in the log.
+func (u *update) shareOfBacklog(ctx context.Context, conn *pgx.Conn, isCut *bool) pieces {
+	return func(yield func(*piece) error) error {
+		share := backlogPerCommit
+		if u.resumed.Table.Watched {
+			share = wholeBacklog
+		}
+		return takeBacklog(ctx, conn, u.Name, share, isCut)(yield)
+	}
+}
+
 func backlogSize(ctx context.Context, conn *pgx.Conn, dataset string) (size int64, err error) {
 	err = conn.QueryRow(ctx, `select coalesce(sum(length(piece)), 0) from rowmill.backlog where dataset = $1`, dataset).Scan(&size)
 	return size, err

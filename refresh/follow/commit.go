@@ -126,7 +126,7 @@ func (c *commit) writeTables(ctx context.Context, hasBacklog bool) error {
 			u.pieces = t.pieces()
 			if t.HasBacklog {
 				err = saveBacklog(ctx, c.conn, t.Name, u.pieces)
-				u.pieces = takeBacklog(ctx, c.conn, t.Name, backlogPerCommit, &c.leavesBacklog)
+				u.pieces = u.shareOfBacklog(ctx, c.conn, &c.leavesBacklog)
 			}
 			updates = append(updates, u)
 		}

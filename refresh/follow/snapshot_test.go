@@ -22,7 +22,7 @@ func (l interruptedJointLog) BeginAll(ctx context.Context, tables []drivers.Quer
 func newTiedMill(t *testing.T) *mill {
 	m := newMillOf(t, `dataset.parents = { source = "s", table = "parents", strategy = "replace", follow = true }
 		dataset.children = { source = "s", table = "children", strategy = "replace", follow = true }`, 0)
-	m.source.Exec(`create table parents (id int primary key); create table children (id int primary key, parent int);
+	m.source.Exec(`create table parents (id int primary key, name text); create table children (id int primary key, parent int);
 		insert into parents values (1); insert into children values (1, 1)`)
 	m.refreshAll()
 	m.warehouse.Exec(`alter table s.children add foreign key (parent) references s.parents`)
@@ -56,7 +56,11 @@ func TestTiedTablesTakeTheirBacklogsTogether(t *testing.T) {
 	defer conn.Release()
 	_, err = conn.Exec(ctx, `select pg_advisory_lock(rowmill.lock_key(dataset)) from rowmill.followed`)
 	m.must(err)
-	m.source.Exec(moveSQL)
+	// The parents' backlog is longer than a table's share of a commit, and the children need the end of it.
+	m.source.Exec(`insert into parents select -n, repeat(md5(n::text), 200) from generate_series(1, 800) n`)
+	_, err = m.follower.CatchUp(ctx, time.Time{})
+	m.must(err)
+	m.source.Exec(`update parents set id = 2 where id = 1; update children set parent = 2`)
 	askedAt, err := m.follower.CatchUp(ctx, time.Time{})
 	m.must(err)
 	_, err = conn.Exec(ctx, `select pg_advisory_unlock_all()`)
@@ -64,6 +68,6 @@ func TestTiedTablesTakeTheirBacklogsTogether(t *testing.T) {
 
 	_, err = m.engine.Run(ctx, conn.Conn(), refresh.Alone(m.members[0]), refresh.Request{Kind: refresh.KindRefresh, Trigger: "test", AskedAt: askedAt})
 	m.must(err)
-	m.want(fmt.Sprintf(familySQL, "s."), []string{"2|2"})
+	m.want(`select parent, (select count(*) from s.parents) from s.children`, []string{"2|801"})
 	m.want(`select count(*) from rowmill.batches where reason is not null`, []string{"2"})
 }

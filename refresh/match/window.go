@@ -2,10 +2,9 @@ package match
 
 import (
 	"encoding/binary"
-	"errors"
-	"io"
 
 	"github.com/rowmill/rowmill/drivers/pgcopy"
+	"github.com/rowmill/rowmill/refresh/rows"
 )
 
 const (
@@ -62,7 +61,7 @@ func (w *window) readRow() error {
 	for w.next == w.buf.Len() {
 		w.buf, w.next = w.buffers.take(w.read), 0
 		err := w.table.Next(w.buf)
-		if err != nil && !errors.Is(err, io.EOF) {
+		if err != nil && !rows.IsEnd(err) {
 			return err
 		}
 		if w.ended = err != nil && w.buf.Len() == 0; w.ended {
