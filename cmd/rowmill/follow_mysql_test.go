@@ -26,7 +26,7 @@ func TestEachStrategyFollowsABinaryLog(t *testing.T) {
 	const schema = `create table items (id int primary key, name text, stock int); insert into items values (1, 'lamp', 1), (2, 'stool', 1), (3, 'tray', 1);
 		create table visits (page char(3)); insert into visits values ('a'), ('a')`
 	datasets := followed("copy", "items", "replace") + followed("kept", "items", "upsert") + followed("versions", "items", "history") + followed("visits", "visits", "replace")
-	s := newBinlogSite(t, testserver.MariaDB(t), schema, datasets)
+	s := newBinlogSite(t, testserver.MySQL(t), schema, datasets)
 	s.run("check --connect", 0)
 	s.run("refresh --all", 0, "it began to follow the log")
 	s.source.ExecAlone(`update items set name = 'desk' where id = 1; update items set name = 'lamp' where id = 1;

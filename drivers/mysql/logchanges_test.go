@@ -121,9 +121,23 @@ func TestLogOfSessionsWithOtherSettings(t *testing.T) {
 		f := follow(t, db, "t")
 		const minimal = "set binlog_row_image = minimal;"
 		f.expect(minimal+"insert into t (id) values (1)", "G t")
-		f.expect(minimal+"insert into t values (2, null, 'b', null); update t set n = 6 where id = 2; update t set id = 3 where id = 2; delete from t where id = 1",
-			"I t 2|NULL|b|NULL", "U t 2|6|NULL|NULL but [2 3]", "B t 2|NULL|NULL|NULL", "U t 3|NULL|NULL|NULL but [1 2 3]", "D t 1|NULL|NULL|NULL")
-		f.expect("set binlog_row_image = noblob; update t set n = 7, doc = null", "U t 3|7|NULL|NULL but [2]")
+		f.expect(minimal+"insert into t values (2, null, 'b', null); delete from t where id = 1", "I t 2|NULL|b|NULL", "D t 1|NULL|NULL|NULL")
+		for _, update := range []struct {
+			sql     string
+			onMySQL []string
+		}{
+			{minimal + "update t set n = 6", []string{"U t 2|6|NULL|NULL but [2 3]"}},
+			{minimal + "update t set id = 3", []string{"B t 2|NULL|NULL|NULL", "U t 3|NULL|NULL|NULL but [1 2 3]"}},
+			{"set binlog_row_image = noblob; update t set n = 7, doc = null", []string{"U t 3|7|NULL|NULL but [2]"}},
+			// This resets the other columns, and MariaDB logs it as if it had left them alone.
+			{minimal + "replace into t (id) values (3)", []string{"U t 3|5|NULL|NULL"}},
+		} {
+			if isMariaDB(db) {
+				f.expect(update.sql, "G t")
+			} else {
+				f.expect(update.sql, update.onMySQL...)
+			}
+		}
 
 		const statements = "set binlog_format = statement;"
 		f.expect(statements+"update t set n = 8", "G t")
@@ -275,7 +289,7 @@ func TestCascadesMakeGaps(t *testing.T) {
 			insert into tree values (1, null), (2, 1)`)
 		f := follow(t, db, "street", "fixed", "tree")
 		f.expect("insert into country values (4, 'dd', ''); update country set name = 'x'; update country set id = 5 where id = 4; update city set id = id + 10")
-		f.expect("set binlog_row_image = minimal; update country set name = 'y'; set foreign_key_checks = 0; delete from country where id = 3")
+		f.expect("set binlog_row_image = minimal; update country set name = 'y'")
 		f.expect("alter table country add size int; update country set size = 1")
 		if slices.Contains(db.Rows("show variables like 'innodb_native_foreign_keys'"), "innodb_native_foreign_keys|OFF") {
 			f.expect("update country set code = 'zz' where id = 1; delete from country where id = 2", "U street 1|zz", "U street 2|NULL")
@@ -283,7 +297,11 @@ func TestCascadesMakeGaps(t *testing.T) {
 			return
 		}
 		f.expect("update country set code = 'zz' where id = 1", "G street")
-		f.expect("delete from country where id = 2", "G street")
+		// Both deletes are in one event, which says that foreign keys were not checked.
+		db.Exec(`create table purges (n int); create trigger purging after insert on purges for each row begin
+			set foreign_key_checks = 0; delete from country where id = 3; set foreign_key_checks = 1; delete from country where id = 2; end`)
+		f.expect("insert into purges values (1)", "G street")
+		f.expect("delete from country where id = 5", "G street")
 		f.expect("delete from tree where id = 1", "D tree 1|NULL", "G tree")
 
 		f.expect("alter table country add early int first; update country set code = 'yy' where id = 1", "G street")

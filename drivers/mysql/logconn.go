@@ -31,7 +31,7 @@ type logConn struct {
 
 const variablesSQL = `show global variables where variable_name in ('version', 'hostname', 'port', 'server_id', 'server_uuid', 'lower_case_table_names',
 'log_bin', 'binlog_format', 'binlog_row_image', 'binlog_row_metadata', 'binlog_row_value_options',
-'log_slave_updates', 'log_replica_updates', 'gtid_slave_pos', 'wsrep_on', 'sync_binlog', 'innodb_flush_log_at_trx_commit')`
+'log_slave_updates', 'log_replica_updates', 'gtid_slave_pos', 'wsrep_on')`
 
 // The server's errors that following looks for.
 const (
@@ -84,7 +84,6 @@ func (c *logConn) describeServer(ctx context.Context) (binlog.Server, error) {
 	server := binlog.Server{
 		IsMariaDB:      c.isMariaDB(),
 		FoldsNames:     c.foldsNames(),
-		Durable:        c.variables["sync_binlog"] == "1" && c.variables["innodb_flush_log_at_trx_commit"] == "1",
 		UTF8Collations: map[uint16]bool{},
 	}
 	rows, err := c.texts(ctx, "select id from information_schema.collations where character_set_name like 'utf8%'")

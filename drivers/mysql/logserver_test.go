@@ -121,7 +121,7 @@ func TestAnotherServerIsNoticed(t *testing.T) {
 
 func TestRestartAndCrash(t *testing.T) {
 	t.Parallel()
-	server := testserver.Dedicated(t, testserver.EngineMariaDB, map[string]string{"innodb_flush_log_at_trx_commit": "2", "lower_case_table_names": "1"})
+	server := testserver.Dedicated(t, testserver.EngineMariaDB, map[string]string{"innodb_flush_log_at_trx_commit": "1", "sync_binlog": "1", "lower_case_table_names": "1"})
 	db := server.Database(t)
 	db.Exec("create table Orders (id int primary key)")
 	follower := db.Follower()
@@ -144,6 +144,8 @@ func TestRestartAndCrash(t *testing.T) {
 	f.restart()
 	f.expect("insert into orders values (2)", "I ORDERS 2")
 
+	// The restart undoes this setting, under which the tables may have lost what the log has.
+	db.Exec("set global innodb_flush_log_at_trx_commit = 0")
 	must(t, server.Crash())
 	must(t, server.Restart(t.Context()))
 	f.restart()

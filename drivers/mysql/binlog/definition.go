@@ -74,8 +74,6 @@ type Server struct {
 	IsMariaDB bool
 	// FoldsNames says that it ignores the case of tables' names.
 	FoldsNames bool
-	// Durable says that its log and its tables agree after a crash.
-	Durable bool
 	// UTF8Collations has the numbers of the collations of UTF-8.
 	UTF8Collations map[uint16]bool
 }

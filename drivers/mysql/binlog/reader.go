@@ -60,7 +60,7 @@ func NewReader(config Config, from Bookmark) (*Reader, error) {
 		return nil, err
 	}
 	r := &Reader{config: config, tables: t, scanner: &scanner{stream: s, tables: t}, bookmark: from, prepared: map[string]preparedTransaction{}}
-	r.rows.sightings = config.Sightings
+	r.rows = rowReader{isMariaDB: config.Server.IsMariaDB, sightings: config.Sightings}
 	if r.bookmark.Prepared == nil {
 		r.bookmark.Prepared = map[string]Coordinates{}
 	}

@@ -45,21 +45,23 @@ type rowsEvent struct {
 
 // rowReader turns events of rows into changes.
 type rowReader struct {
+	isMariaDB     bool
 	sightings     *Sightings
 	inflater      inflater
 	before, after []cell
 }
 
 func (r *rowReader) parse(table *tableMap, e event) (rows rowsEvent) {
-	// MySQL 9.6 enforces foreign keys above the storage engine, logs what they change, and says so with the second flag.
-	const withoutForeignKeys, cascadesAreLogged = 0x02, 0x10
+	// MySQL 9.6 enforces foreign keys above the storage engine, logs what they change, and says so with this flag.
+	// The flag for foreign_key_checks = 0 is of no use: it is true of an event's first row, and a trigger may turn them on for the next.
+	const cascadesAreLogged = 0x10
 	kind := e.kind()
 	rows.hasBefore = kind != eventWrite && kind != eventWriteV1 && kind != eventZipWriteV1
 	rows.hasAfter = kind != eventDelete && kind != eventDeleteV1 && kind != eventZipDeleteV1
 	f := codec.Fields{Rest: e.body()}
 	f.Take(tableIDSize)
 	flags, isMySQL := f.Number(2), kind >= eventWrite && kind <= eventPartialUpdate
-	rows.cascades = rows.hasBefore && flags&withoutForeignKeys == 0 && (!isMySQL || flags&cascadesAreLogged == 0)
+	rows.cascades = rows.hasBefore && (!isMySQL || flags&cascadesAreLogged == 0)
 	if isMySQL {
 		// The size of the extra header counts its own two bytes.
 		f.Take(int(f.Number(2)) - 2)
@@ -202,11 +204,12 @@ func (r *rowReader) addRow(out output, t *target, appenders []appender, hasBefor
 }
 
 // completeUpdate fills in the columns that an update left out because it did not set them. It lists those whose values the log lacks.
+// MariaDB logs a REPLACE as an update too, and leaves out the columns that it has reset to their defaults.
 func (r *rowReader) completeUpdate(t *target) (unchanged []int, fault string) {
 	for i := range t.Columns {
 		switch column := &t.Columns[i]; {
 		case r.after[i].state != absent || column.Skipped:
-		case column.Generated:
+		case column.Generated || r.isMariaDB:
 			return nil, missingColumns
 		case r.before[i].state != absent:
 			r.after[i] = r.before[i]

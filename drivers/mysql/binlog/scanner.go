@@ -176,8 +176,9 @@ func (s *scanner) interpret(e event) (step, error) {
 		return anyTable("the server noted that changes are missing from its binary log"), nil
 	case eventFormat:
 		s.ending = committed
-		if s.crashed && !s.server.Durable {
-			return anyTable("the server crashed, and may have lost the end of its binary log"), nil
+		// Some settings keep the log and the tables in step through a crash, but nothing tells whether they were in force then.
+		if s.crashed {
+			return anyTable("the server crashed, and its tables or its binary log may have lost their last changes"), nil
 		}
 	case eventPreviousGTIDs, eventGTIDList, eventCheckpoint:
 		s.endUnlessBegun()
