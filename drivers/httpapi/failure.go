@@ -57,15 +57,33 @@ func hasErrorCode(object rawjson.Value, exempt func(name string) bool) bool {
 	return false
 }
 
-// isOnlyMessage reports whether an object has a message, no field that an error would lack, and no sign of success.
-func isOnlyMessage(object rawjson.Value) (hasMessage bool) {
+// hasMessage reports whether an object has a message, and no sign of success.
+func hasMessage(object rawjson.Value) (found bool) {
 	for name, value := range object.Members() {
-		if !errorField.MatchString(name) || slices.Contains([]string{"true", "ok", "success", "0", "200"}, strings.ToLower(value.Text())) {
+		if errorField.MatchString(name) && slices.Contains([]string{"true", "ok", "success", "0", "200"}, strings.ToLower(value.Text())) {
 			return false
 		}
-		hasMessage = hasMessage || messageField.MatchString(name) && !value.IsBlank()
+		found = found || messageField.MatchString(name) && !value.IsBlank()
 	}
-	return hasMessage
+	return found
+}
+
+// isOnlyMessage reports whether an object has a message, and no field that an error would lack.
+func isOnlyMessage(object rawjson.Value) bool { return hasMessage(object) && ownFields(object) == nil }
+
+// mayBeError reports whether an object has any sign of an error. So have many records.
+func mayBeError(object rawjson.Value) bool {
+	return hasMessage(object) || reportsError(object, nil) || hasErrorCode(object, nil)
+}
+
+// ownFields returns an object's names in lower case, without those that errors commonly have.
+func ownFields(object rawjson.Value) (names []string) {
+	for name := range object.Members() {
+		if !errorField.MatchString(name) {
+			names = append(names, strings.ToLower(name))
+		}
+	}
+	return names
 }
 
 func (r *Records) reportedError(object rawjson.Value) error {

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -27,9 +28,12 @@ type firstLoad struct {
 	hasOther  bool
 	// mayBeSentence says that the first header is one field that reads like a message, and that format.header does not vouch for it.
 	mayBeSentence bool
+	// fields are the ownFields of one record from each page. suspect quotes the first such record, for as long as each may be an error.
+	fields  map[string]bool
+	suspect string
 }
 
-// checkHeader fails if a CSV or TSV reply has no rows, and shares no name with the others.
+// checkHeader fails if a CSV or TSV reply shares no name with the others. Its first line may be a message, or a row.
 func (f *firstLoad) checkHeader(p *page, table stringTable, format fileformat.Options, records *Records) error {
 	if len(table.columns) == 0 {
 		return nil
@@ -46,6 +50,9 @@ func (f *firstLoad) checkHeader(p *page, table stringTable, format fileformat.Op
 		return fmt.Errorf("an earlier reply had no rows, and its header names none of this one's columns; the API sent %s, and now %s", f.rowless, records.Quote(p.reply.Body))
 	case !hasRows:
 		return records.Unexpected(p.reply, errors.New("the reply has no rows, and its header names none of the earlier replies' columns"))
+	case !slices.ContainsFunc(table.columns, func(c drivers.Column) bool { return p.like.isNamed(c.Name) }):
+		return records.Unexpected(p.reply, errors.New("the reply's header names none of the earlier replies' columns, so it may be a message or a row; "+
+			`if it is a header, name one of its fields in records, as in ".[] | {id} + ."`))
 	}
 	if hasRows {
 		f.rowless = ""
@@ -67,13 +74,44 @@ func (f *firstLoad) checkRecords(p *page, records *Records) error {
 	if f.message == "" && isOnlyMessage(found) {
 		f.message = records.Quote(found.Bytes())
 	}
-	if !found.Exists() || p.records > 1 || p.like.namesMessage(found) {
+	// A failed job or a probe has a status too, but also fields of its own, and no message.
+	explains := found.Exists() && (hasMessage(found) || ownFields(found) == nil)
+	if !explains || p.records > 1 || p.like.namesMessage(found) {
 		f.hasOther = true
 	} else if f.loneError == "" {
 		f.loneError = records.Quote(found.Bytes())
 	}
 	if f.hasRecord && f.message != "" {
 		return fmt.Errorf("this reply or an earlier one has only a message where the others have records; the API sent %s", f.message)
+	}
+	if found.Exists() {
+		return f.checkFields(found, p.like, records)
+	}
+	return f.checkFields(p.sample, p.like, records)
+}
+
+// checkFields is told of one record from each page. It fails if that shares no field with the earlier ones, and either side may be an error.
+func (f *firstLoad) checkFields(record rawjson.Value, like likeness, records *Records) error {
+	names := ownFields(record)
+	if names == nil {
+		return nil
+	}
+	var suspect string
+	if mayBeError(record) && !like.namesMessage(record) {
+		suspect = records.Quote(record.Bytes())
+	}
+	isShared := slices.ContainsFunc(names, func(name string) bool { return f.fields[name] })
+	switch either := cmp.Or(suspect, f.suspect); {
+	case f.fields == nil:
+		f.fields, f.suspect = map[string]bool{}, suspect
+	case !isShared && either != "":
+		return fmt.Errorf(`this reply or an earlier one looks like an error, and shares no field with the others; the API sent %s; `+
+			`if that is a record, name its message in records, as in ".[] | {message} + ."`, either)
+	case suspect == "":
+		f.suspect = ""
+	}
+	for _, name := range names {
+		f.fields[name] = true
 	}
 	return nil
 }

@@ -25,8 +25,7 @@ type likeness struct {
 func newLikeness(known []drivers.Column, selector *program) likeness {
 	l := likeness{columns: map[string]bool{}, words: map[string]bool{}, plain: true}
 	for _, column := range known {
-		l.columns[strings.ToLower(column.Name)] = true
-		l.plain = l.plain && errorField.MatchString(column.Name)
+		l.addColumn(column.Name)
 	}
 	if selector != nil {
 		for _, word := range fieldWord.FindAllString(strings.ToLower(selector.text), -1) {
@@ -34,6 +33,11 @@ func newLikeness(known []drivers.Column, selector *program) likeness {
 		}
 	}
 	return l
+}
+
+func (l *likeness) addColumn(name string) {
+	l.columns[strings.ToLower(cmp.Or(name, document.Unnamed))] = true
+	l.plain = l.plain && errorField.MatchString(name)
 }
 
 func (l likeness) isColumn(name string) bool {
@@ -58,6 +62,16 @@ func (l likeness) isTelling(name string) bool {
 		return l.plain && l.isColumn(name)
 	}
 	return len(l.columns) == 0 || l.isField(name)
+}
+
+// hasTelling reports whether any of an object's fields marks a record.
+func (l likeness) hasTelling(object rawjson.Value) bool {
+	for name := range object.Members() {
+		if l.isTelling(name) {
+			return true
+		}
+	}
+	return false
 }
 
 // isRecord takes one telling field for enough, unless there is cause for doubt: the

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/itchyny/gojq"
@@ -20,6 +22,9 @@ import (
 var (
 	moreName = regexp.MustCompile(`(?i)^has_?(more|next_?page)$`)
 	nextName = regexp.MustCompile(`(?i)^(@odata\.)?next_?(page)?_?(url|link|token|cursor)?$`)
+	// nextHeader is nextName for a header. Its value is text, so noNextValues are how it says that there is no next page.
+	nextHeader   = regexp.MustCompile(`(?i)^(x-)?next(-page)?(-(url|link|token|cursor))?$`)
+	noNextValues = []string{"", "0", "-1", "null", "none", "false"}
 )
 
 const noRecordsHint = `if that is how this API says that there are no records, write []? for [], as in ".data[]?"`
@@ -40,6 +45,29 @@ type page struct {
 	like   likeness
 	// familiar says that one of its records is like the dataset's.
 	familiar bool
+	// sample is one of its records.
+	sample rawjson.Value
+}
+
+// notice is told of a record or an array of them, until one is familiar.
+func (p *page) notice(list rawjson.Value) {
+	p.familiar = p.like.listsRecord(list)
+	if !p.sample.Exists() {
+		p.sample = firstObject(list)
+	}
+}
+
+// firstObject returns an object as it is, or the first one in an array, or else a missing value.
+func firstObject(value rawjson.Value) rawjson.Value {
+	if value.IsObject() {
+		return value
+	}
+	for _, element := range value.Elements() {
+		if found := firstObject(element); found.Exists() {
+			return found
+		}
+	}
+	return rawjson.Value{}
 }
 
 // takePage adds a reply's records, whatever its format.
@@ -109,7 +137,7 @@ func (p *page) takeJSON(ctx context.Context, selector *program, records *Records
 		err = records.reportedError(p.body)
 	case list.IsArray():
 		records.Note(list.Bytes())
-		p.familiar = p.like.listsRecord(list)
+		p.notice(list)
 	case selector == nil:
 		err = records.Unexpected(reply, errors.New(`the reply is not an array; set records to a jq program such as ".data[]", or to "." if it is one record`))
 	case !jsontext.Value(reply.Body).IsValid(jsontext.AllowDuplicateNames(true)):
@@ -168,7 +196,7 @@ func (p *page) runSelector(ctx context.Context, selector *program, records *Reco
 		}
 		if !p.familiar {
 			judged = jq.Text(output)
-			p.familiar = p.like.listsRecord(judged)
+			p.notice(judged)
 		}
 		return addOutput(output, selector, records)
 	}, check.notice)
@@ -216,7 +244,7 @@ func addOutput(output any, selector *program, records *Records) error {
 // claimsMore reports whether the reply says, in a common way, that another page
 // follows. Some APIs link on even from an empty page, where a link does not count.
 func (p *page) claimsMore() bool {
-	if p.listed && nextLink(p.reply.Header) != "" {
+	if p.listed && leadsOn(p.reply.Header) {
 		return true
 	}
 	top := p.body
@@ -228,4 +256,14 @@ func (p *page) claimsMore() bool {
 		}
 	}
 	return false
+}
+
+// leadsOn reports whether a reply's headers name a next page in a common way.
+func leadsOn(header http.Header) bool {
+	for name := range header {
+		if nextHeader.MatchString(name) && !slices.Contains(noNextValues, strings.ToLower(header.Get(name))) {
+			return true
+		}
+	}
+	return nextLink(header) != ""
 }

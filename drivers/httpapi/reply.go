@@ -1,11 +1,7 @@
 package httpapi
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
-	"fmt"
-	"io"
 	"mime"
 	"path"
 	"slices"
@@ -16,7 +12,6 @@ import (
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/drivers/fileformat"
 	"github.com/rowmill/rowmill/drivers/httpapi/client"
-	"github.com/rowmill/rowmill/drivers/httpapi/rawjson"
 )
 
 // replyTypes are the formats of replies, by their media types and by the extensions of their paths.
@@ -71,63 +66,4 @@ func typeOfReply(reply *client.Reply, chosen fileformat.Type) fileformat.Type {
 func isJSON(body []byte) bool {
 	value := jsontext.Value(body)
 	return (value.Kind() == jsontext.KindBeginObject || value.Kind() == jsontext.KindBeginArray) && value.IsValid(jsontext.AllowDuplicateNames(true))
-}
-
-// joinLines turns a body of JSON Lines into an array, and returns its last line.
-func joinLines(reply *client.Reply) (last []byte, err error) {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(reply.Body), rawjson.Lenient...)
-	array := append(make([]byte, 0, len(reply.Body)+2), '[')
-	for {
-		value, err := decoder.ReadValue()
-		syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
-		switch {
-		case errors.Is(err, io.ErrUnexpectedEOF):
-			return nil, drivers.Retryable(fmt.Errorf("the reply's last line of JSON is cut short after %d bytes", len(reply.Body)))
-		case isSyntax:
-			line := 1 + bytes.Count(reply.Body[:min(syntax.ByteOffset, int64(len(reply.Body)))], []byte("\n"))
-			return nil, fmt.Errorf("line %d of the reply is not JSON: %w", line, syntax.Err)
-		case errors.Is(err, io.EOF):
-			reply.Body = append(array, ']')
-			return last, nil
-		case err != nil:
-			return nil, err
-		case last != nil:
-			array = append(array, ',')
-		}
-		array = append(array, value...)
-		last = array[len(array)-len(value):]
-	}
-}
-
-// readLines is joinLines for a page. An API that fails after it has begun to send lines can only say so in its last.
-func (p *page) readLines(records *Records) error {
-	text, err := joinLines(p.reply)
-	if err != nil {
-		return records.Unexpected(p.reply, err)
-	}
-	last, _ := rawjson.Parse(text, nil)
-	switch {
-	case p.like.isRecord(last, true):
-		return nil
-	case reportsError(last, p.like.isField):
-		return records.reportedError(last)
-	case isOnlyMessage(last) && !p.like.namesMessage(last) && hasOneMessageAmongOthers(p.reply.Body):
-		return fmt.Errorf("the reply's last line has only a message, so the reply may be cut short; the API sent %s; "+
-			"if such a line is no error, name its field in records, as in '.[] | select(.id or .message)'", records.Quote(text))
-	}
-	return nil
-}
-
-// hasOneMessageAmongOthers reports whether an array has several elements, of which just one is only a message.
-func hasOneMessageAmongOthers(array []byte) bool {
-	lines, _ := rawjson.Parse(array, nil)
-	var messages, others int
-	for _, line := range lines.Elements() {
-		if isOnlyMessage(line) {
-			messages++
-		} else {
-			others++
-		}
-	}
-	return messages == 1 && others > 0
 }

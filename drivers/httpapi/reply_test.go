@@ -83,6 +83,24 @@ func TestAMessageIsNoPageOfAFirstLoad(t *testing.T) {
 	}
 	apitest.Expect(t, paged(record, `[{"id": 2, "status": "failed"}]`), query, "id bigint|status text", "1|NULL", "2|failed")
 
+	t.Log("an error may have fields of its own")
+	for _, failure := range []string{`[{"message": "slow down", "request": "a1"}]`, `[{"error": "slow down", "path": "/r", "at": 5}]`} {
+		apitest.ExpectError(t, paged(record, failure), query, "slow down")
+		apitest.ExpectError(t, paged(failure, failure, record), query, "slow down")
+		apitest.ExpectDistinct(t, paged(record, failure), get(".[] | {message, error} + .", query.Paging), 2)
+	}
+	apitest.ExpectError(t, paged(`{"id": 1, "n": 2}`, `{"code": 429, "message": "slow down", "request": "a1"}`), get("{id, n}", query.Paging), "slow down")
+	apitest.ExpectDistinct(t, paged(record, `[{"id": 2, "message": "hi"}]`, `[{"other": 3}]`), query, 3)
+
+	t.Log("a page of CSV may lack its header")
+	apitest.ExpectError(t, paged("code,name\nx,ann\n", "y,bob\nz,cy\n"), query, "may be a message or a row")
+	apitest.ExpectError(t, paged(filled, "Quota exceeded\nTry again\n"), query, "Quota exceeded")
+	apitest.ExpectDistinct(t, paged(filled, "city\nBern\n"), get(".[] | {city} + .", query.Paging), 2)
+
+	t.Log("a lone record may have a status")
+	apitest.Expect(t, paged(`[{"id": 1, "status": "failed"}]`), query, "id bigint|status text", "1|failed")
+	apitest.Expect(t, paged(`{"host": "a", "status": 503}`), get(".", drivers.Paging{}), "host text|status bigint", "a|503")
+
 	t.Log("every reply may be an error")
 	for _, page := range []string{refusal, `[{"error": "slow down", "request": "a1"}]`, "error,message\n429,slow down\n", "slow down\n"} {
 		apitest.ExpectError(t, paged(page), query, "slow down")
@@ -92,7 +110,7 @@ func TestAMessageIsNoPageOfAFirstLoad(t *testing.T) {
 	apitest.Expect(t, paged(refusal, `[{"message": "a"}, {"message": "b"}]`), query, "message text", "slow down", "a", "b")
 }
 
-func TestALastLineThatIsOnlyAMessageIsNoRecord(t *testing.T) {
+func TestALastLineThatLooksLikeAnErrorIsNoRecord(t *testing.T) {
 	const record, message = `{"id": 1, "message": "hi"}` + "\n", `{"message": "timed out"}` + "\n"
 	lines := func(body string) drivers.Source { return answering(t, "application/x-ndjson", body) }
 	for _, known := range [][]drivers.Column{nil, {{Name: "id", Type: pgcopy.Int8}, {Name: "message", Type: pgcopy.Text}}} {
@@ -100,6 +118,12 @@ func TestALastLineThatIsOnlyAMessageIsNoRecord(t *testing.T) {
 		query.Known = known
 		apitest.ExpectError(t, lines(record+message), query, "timed out")
 		apitest.Expect(t, lines(record+message+message), query, "id bigint|message text", "1|hi", "NULL|timed out", "NULL|timed out")
+		for _, failure := range []string{`{"code": 500, "message": "timed out", "request": "a1"}`, `{"error": "timed out", "request": "a1", "at": 5}`, `{"code": 504, "why": "timed out"}`} {
+			apitest.ExpectError(t, lines(record+failure), query, "timed out")
+		}
+		apitest.ExpectDistinct(t, lines(`{"id": 1, "status": "done"}`+"\n"+`{"id": 2, "status": "failed"}`), query, 2)
+		apitest.ExpectDistinct(t, lines(`{"id": 1, "error": null}`+"\n"+`{"id": 2, "error": "declined"}`), query, 2)
+		apitest.ExpectDistinct(t, lines(record+`{"at": 1, "message": "a"}`+"\n"+`{"at": 2, "message": "b"}`), query, 3)
 		query.Records = ".[] | select(.id)"
 		apitest.ExpectError(t, lines(record+message), query, "timed out")
 		query.Records = ".[] | select(.id or .message)"
@@ -227,6 +251,19 @@ func TestPagingReadsTheRepliesHeaders(t *testing.T) {
 		apitest.Expect(t, source, query, "id bigint|name text", "1|a", "2|a", "3|a")
 	}
 	apitest.ExpectError(t, source, get("", drivers.Paging{Token: `$headers["x-nxt"]`}, "p={{page_cursor}}"), "the API says that there is more")
+}
+
+func TestAHeaderThatLeadsOnIsNotPassedOver(t *testing.T) {
+	source := open(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("X-Next-Token", r.FormValue("next"))
+		_, _ = io.WriteString(w, `[{"id": 1}]`)
+	}))
+	apitest.ExpectError(t, source, get("", drivers.Paging{}, "next=a"), "the API says that there is more")
+	apitest.ExpectError(t, source, get("", drivers.Paging{Token: `$headers["X-Nxt"]`}, "next=a", "p={{page_cursor}}"), "the API says that there is more")
+	apitest.Expect(t, source, get("", drivers.Paging{FirstOnly: true}, "next=a"), "id bigint", "1")
+	for _, none := range []string{"", "null", "0"} {
+		apitest.Expect(t, source, get("", drivers.Paging{}, "next="+none), "id bigint", "1")
+	}
 }
 
 func TestALinkToANextPageNeedsPaging(t *testing.T) {

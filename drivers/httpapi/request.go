@@ -70,7 +70,7 @@ func (r *renderer) render() (*client.Request, error) {
 	query := url.Values{}
 	for _, name := range slices.Sorted(maps.Keys(r.request.Query)) {
 		value, err := r.text(name, r.request.Query[name], nil)
-		if err != nil {
+		if err := cmp.Or(err, checkLiteral(name)); err != nil {
 			return nil, inKey("request.query."+name, err)
 		}
 		if !value.absent {
@@ -89,6 +89,14 @@ func (r *renderer) render() (*client.Request, error) {
 		}
 	}
 	return out, nil
+}
+
+// checkLiteral refuses a variable in the name of a parameter or member, where it would be sent as it is written.
+func checkLiteral(name string) error {
+	if strings.Contains(name, "{{") {
+		return fmt.Errorf("a variable can stand in a value, but not in a name such as %q", name)
+	}
+	return nil
 }
 
 func escapeInPath(text string) (string, error) {
@@ -191,6 +199,9 @@ func (r *renderer) bodyParts(decoder *jsontext.Decoder, open jsontext.Kind, name
 				return nil, err
 			}
 			name = token.String()
+			if err := checkLiteral(name); err != nil {
+				return nil, err
+			}
 			label, _ = jsontext.AppendQuote(nil, name)
 			label = append(label, ':')
 		}

@@ -188,3 +188,9 @@ func TestCredentialsStayWithTheSourcesOrigin(t *testing.T) {
 		t.Error("another origin was asked")
 	}
 }
+
+func TestAVariableCannotStandInAName(t *testing.T) {
+	for _, query := range []drivers.Query{get("", drivers.Paging{}, "f[{{page_limit}}]=1"), post(`{"f": {"{{page_limit}}": 1}}`, drivers.Paging{})} {
+		apitest.ExpectError(t, site(t, nil), query, "not in a name")
+	}
+}

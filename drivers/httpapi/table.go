@@ -36,7 +36,7 @@ func (p *page) takeTable(ctx context.Context, how reading, records *Records) err
 	if how.selector != nil && !how.selector.yieldsTheList() {
 		return p.runSelector(ctx, how.selector, records)
 	}
-	p.familiar = p.like.listsRecord(p.body)
+	p.notice(p.body)
 	if how.selector == nil {
 		return records.keepTable(p, how.format, survey)
 	}
