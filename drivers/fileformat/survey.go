@@ -31,6 +31,8 @@ type Part struct {
 	Dialect Dialect
 	// Rows counts all rows, and BadRows those of them that cannot be cut into the columns.
 	Rows, BadRows int64
+	// BlankRows counts the lines of CSV or TSV that have a field for each column, but no value. They are not among Rows.
+	BlankRows int64
 
 	table  *tabular.Table
 	naming Naming
@@ -145,7 +147,7 @@ func surveyPart(ctx context.Context, m member, options Options) (Part, error) {
 		Type: t, Compression: m.compression, Delimiter: found.Delimiter, Header: Header(found.Header),
 		Decimal: found.Decimal, DateFormat: found.DateFormat, Sheet: found.Sheet,
 	}
-	return Part{Name: m.name, Dialect: dialect, Rows: table.Rows, BadRows: table.BadRows, table: table, naming: options.Naming}, nil
+	return Part{Name: m.name, Dialect: dialect, Rows: table.Rows, BadRows: table.BadRows, BlankRows: table.BlankRows, table: table, naming: options.Naming}, nil
 }
 
 // surveyRows settles a last row that looks like totals, and a first row that looks like units.

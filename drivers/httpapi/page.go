@@ -36,6 +36,8 @@ type page struct {
 	body rawjson.Value
 	// isTable says that the reply is in CSV or TSV.
 	isTable bool
+	// hasBlankRow says that such a reply has a row with no value, which is no record.
+	hasBlankRow bool
 	// number counts the pages of a read, from 1.
 	number int
 	// records counts those that the page added.

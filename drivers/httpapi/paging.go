@@ -215,6 +215,9 @@ func (w *requestWalk) next(ctx context.Context, page *page, digest uint64) (*cli
 
 // nextCounted goes on until a page is empty. A short page proves nothing, since a server may cap its size.
 func (w *requestWalk) nextCounted(ctx context.Context, page *page, digest uint64) (*client.Request, error) {
+	if page.hasBlankRow && w.paging.Page == "" {
+		return nil, errors.New("the reply has a row with no value, which the API may count or not, so the next offset is not known; ask for a column that every row has, such as an id")
+	}
 	count := page.records
 	if count > 0 && digest == w.previous {
 		return nil, errors.New("this page repeats the one before: the API ignores the paging parameter, or repeats its last page, in which case paging.more must say when to stop")

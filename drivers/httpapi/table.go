@@ -24,6 +24,7 @@ func (p *page) takeTable(ctx context.Context, how reading, records *Records) err
 	if err != nil {
 		return err
 	}
+	p.hasBlankRow = survey.Parts[0].BlankRows > 0
 	table := newStringTable(ctx, survey)
 	p.body = rawjson.Generate(table)
 	err = p.judgeHeader(table, how.format, records)

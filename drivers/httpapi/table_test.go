@@ -108,3 +108,19 @@ func TestTheRepliesOfOneReadAgreeOnTheOrderOfDayAndMonth(t *testing.T) {
 	query.Format = fileformat.Options{DateFormat: "%d/%m/%Y"}
 	apitest.Expect(t, source, query, "id bigint|day text", "1|25/03/2026", "2|03/04/2026", "3|2026-01-02", "4|03/25/2026", "5|03/04/2026")
 }
+
+func TestABlankRowLeavesTheOffsetInDoubt(t *testing.T) {
+	read := func(first string) drivers.Source {
+		return open(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Type", "text/csv")
+			if r.FormValue("o") == "0" {
+				_, _ = io.WriteString(w, first)
+			}
+		}))
+	}
+	query := get("", drivers.Paging{Offset: "o"})
+	for _, first := range []string{"id,name\n1,a\n,\n3,c\n", "name\na\n\nc\n"} {
+		apitest.ExpectError(t, read(first), query, "the next offset is not known")
+	}
+	apitest.Expect(t, read("id,name\n1,a\n\n"), query, "id bigint|name text", "1|a")
+}

@@ -24,6 +24,8 @@ type rows struct {
 	// skipLine, if set, is a line that is no row. skipped is its text, which may be repeated as the header is.
 	skipLine int64
 	skipped  []byte
+	// blankRows counts the blank records that have a field for each column.
+	blankRows int64
 }
 
 // startRows moves a new scanner to the header, or to just before the first row.
@@ -78,6 +80,9 @@ func (r *rows) nextRow() error {
 		case r.line == r.skipLine:
 			r.skipped = slices.Clone(r.text)
 		case r.isBlank():
+			if r.isWhole() {
+				r.blankRows++
+			}
 		case string(r.text) == string(r.header):
 			isBelowHeader = true
 		case !isBelowHeader || string(r.text) != string(r.skipped):

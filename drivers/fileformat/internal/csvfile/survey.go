@@ -42,7 +42,8 @@ func Survey(ctx context.Context, input tabular.Input, settings tabular.Settings)
 
 	habits := infer.HabitsOf(t.values, d.delimiter, settings)
 	columns := t.resolve(names, d, habits)
-	table := &tabular.Table{Rows: t.rows, BadRows: t.badRows, Dialect: habits.Dialect(d.headerLine()), UnitsLine: t.first.Line, TotalsLine: t.totalsLine, GapLine: t.gapLine}
+	table := &tabular.Table{Rows: t.rows, BadRows: t.badRows, BlankRows: r.blankRows,
+		Dialect: habits.Dialect(d.headerLine()), UnitsLine: t.first.Line, TotalsLine: t.totalsLine, GapLine: t.gapLine}
 	for _, c := range columns {
 		table.Columns = append(table.Columns, c.Column)
 		if c.field == t.openField {

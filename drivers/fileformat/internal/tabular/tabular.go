@@ -73,7 +73,9 @@ type Table struct {
 	Columns []Column
 	// Rows counts all rows, and BadRows those of them that have a Fault.
 	Rows, BadRows int64
-	Dialect       Dialect
+	// BlankRows counts the lines that were passed over though they have a field for each column.
+	BlankRows int64
+	Dialect   Dialect
 	// UnitsLine is the number of the first row's line, if that row is below a header and has no number, date or the like.
 	UnitsLine int64
 	// TotalsLine is the number of the last row's line, if that row has a label such as "Total", and digits.
