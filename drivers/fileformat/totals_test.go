@@ -16,6 +16,11 @@ func TestALastRowOfTotalsIsNeverLoadedUnasked(t *testing.T) {
 	}
 	_ = wantError(t, fileformat.Options{}, file("a.csv", "id;item;n\n1;a;5\n;SUMME:;5,00 €"), "line 3", "format.totals")
 	_ = wantError(t, fileformat.Options{}, file("a.csv", "item;n\na;5\nErgebnis;5\n"), "line 3", "format.totals")
+	for _, last := range []string{"Total, ,11", " ,Total,11", "Total,-,11", "TOTAL :,,11"} {
+		f := file("a.csv", "id,item,n\n1,a,5\n2,b,6\n"+last+"\n")
+		_ = wantError(t, fileformat.Options{}, f, "line 4", "format.totals")
+		wantTable(t, lines("id bigint|item text|n bigint", `1|"a"|5`, `2|"b"|6`), fileformat.Options{Totals: new(true)}, f)
+	}
 
 	t.Log("other rows that start with such a word are rows")
 	leavesOut := fileformat.Options{Totals: new(true)}

@@ -119,6 +119,16 @@ func TestAZeroThatStandsInForAResultIsABadValue(t *testing.T) {
 	mixed := wantTable(t, lines("n bigint|total bigint", "0|!NULL", "1|7"), options{}, book.file())
 	wantWords(t, mixed.bad[0].Reason, "a.xlsx", "line 2", "format.trust_zeros")
 	wantTable(t, lines("n bigint|total bigint", "0|0", "1|7"), options{TrustZeros: true}, book.file())
+
+	t.Log("so may one that leaves the calculation to the user")
+	book.calculation = `calcMode="manual" calcOnSave="0"`
+	wantTable(t, lines("n bigint|total bigint", "0|!NULL", "1|7"), options{}, book.file())
+
+	t.Log("an array formula stands in only the first of its cells")
+	zero := cell("", "0")
+	book = oneSheet(row(text("n"), text("total")), row(zero, `<c><f t="array" ref="B2:B3">A2:A3</f><v>7</v></c>`), row(zero, zero), row(zero, zero))
+	book.calculation = `fullCalcOnLoad="1"`
+	wantTable(t, lines("n bigint|total bigint", "0|7", "0|!NULL", "0|0"), options{}, book.file())
 }
 
 func TestThe1904Epoch(t *testing.T) {

@@ -17,8 +17,9 @@ var totalsLabels = []string{
 func AreTotals(cells int, cell func(i int) []byte) bool {
 	filled := 0
 	for i := range cells {
-		text := cell(i)
-		if len(text) == 0 {
+		// A report fills a cell that has no total with spaces or a dash.
+		text := bytes.TrimSpace(cell(i))
+		if len(text) == 0 || string(text) == "-" {
 			continue
 		}
 		filled++
@@ -34,6 +35,6 @@ func isTotalsLabel(text []byte) bool {
 	if '0' <= text[0] && text[0] <= '9' {
 		return false
 	}
-	text = bytes.TrimSuffix(bytes.TrimSpace(text), []byte(":"))
+	text = bytes.TrimSpace(bytes.TrimSuffix(text, []byte(":")))
 	return slices.ContainsFunc(totalsLabels, func(label string) bool { return len(label) == len(text) && strings.EqualFold(label, string(text)) })
 }

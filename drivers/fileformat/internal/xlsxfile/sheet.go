@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/rowmill/rowmill/drivers/fileformat/internal/tabular"
 )
@@ -42,6 +43,8 @@ type sheetRows struct {
 	nulls    []string
 	// doubtsZeros says that a zero which is saved with a formula is a bad value.
 	doubtsZeros bool
+	// arrayEnds has, for each column, the last line that an array formula fills. Only the first of its cells has the formula itself.
+	arrayEnds []int64
 
 	number int64
 	// cells go up to the last that is not empty.
@@ -111,7 +114,7 @@ func (r *sheetRows) readRow() error {
 		if column = columnOf(r.elements.attribute("r"), column+1); column >= maxColumns {
 			return r.damaged()
 		}
-		c, err := r.readCell()
+		c, err := r.readCell(column)
 		switch {
 		case err != nil:
 			return err
@@ -141,13 +144,14 @@ func columnOf(reference string, otherwise int) int {
 }
 
 // readCell reads to the end of the cell that was started, and adds its text to the row's.
-func (r *sheetRows) readCell() (c cell, err error) {
+func (r *sheetRows) readCell(column int) (c cell, err error) {
 	kind, styleNumber := r.elements.attribute("t"), r.elements.attribute("s")
 	hasFormula, err := r.readStored()
 	if err != nil {
 		return c, err
 	}
-	isZeroResult := hasFormula && string(r.stored) == "0" && (kind == "" || kind == "n")
+	isInArray := column < len(r.arrayEnds) && r.number <= r.arrayEnds[column]
+	isZeroResult := (hasFormula || isInArray) && string(r.stored) == "0" && (kind == "" || kind == "n")
 	c.start = len(r.text)
 	switch {
 	case isZeroResult && r.doubtsZeros:
@@ -189,6 +193,9 @@ func (r *sheetRows) readStored() (hasFormula bool, _ error) {
 			return hasFormula, err
 		case r.elements.name() == "f":
 			hasFormula = true
+			if r.doubtsZeros && r.elements.attribute("t") == "array" {
+				r.noteArray(r.elements.attribute("ref"))
+			}
 		case r.elements.name() == "v":
 			r.stored, err = r.elements.appendText(r.stored[:0])
 		case r.elements.name() == "is":
@@ -197,6 +204,23 @@ func (r *sheetRows) readStored() (hasFormula bool, _ error) {
 		if err != nil {
 			return false, err
 		}
+	}
+}
+
+// noteArray takes the cells that an array formula fills, such as "B2:C9".
+func (r *sheetRows) noteArray(cells string) {
+	first, last, _ := strings.Cut(cells, ":")
+	end, err := strconv.ParseInt(strings.TrimLeft(last, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"), 10, 64)
+	if err != nil {
+		// It fills only its own cell.
+		return
+	}
+	if r.arrayEnds == nil {
+		r.arrayEnds = make([]int64, maxColumns)
+	}
+	lastColumn := min(columnOf(last, 0), maxColumns-1)
+	for column := columnOf(first, 0); column <= lastColumn; column++ {
+		r.arrayEnds[column] = end
 	}
 }
 

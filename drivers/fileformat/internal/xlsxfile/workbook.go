@@ -22,7 +22,7 @@ type workbook struct {
 	is1904  bool
 	styles  []style
 	strings stringTable
-	// asksRecalculation says that whatever opens it is to calculate all its formulas anew.
+	// asksRecalculation says that whatever opens it is to calculate all its formulas anew, or that it was saved without calculating them.
 	asksRecalculation bool
 }
 
@@ -95,7 +95,8 @@ func (w *workbook) readSheetList(ctx context.Context, bookPath string, related r
 			Date1904 bool `xml:"date1904,attr"`
 		} `xml:"workbookPr"`
 		Calculation struct {
-			OnLoad bool `xml:"fullCalcOnLoad,attr"`
+			OnLoad bool  `xml:"fullCalcOnLoad,attr"`
+			OnSave *bool `xml:"calcOnSave,attr"`
 		} `xml:"calcPr"`
 		Sheets []struct {
 			Name     string `xml:"name,attr"`
@@ -106,7 +107,8 @@ func (w *workbook) readSheetList(ctx context.Context, bookPath string, related r
 	if err := w.decode(ctx, bookPath, &book); err != nil {
 		return err
 	}
-	w.is1904, w.asksRecalculation = book.Properties.Date1904, book.Calculation.OnLoad
+	w.is1904 = book.Properties.Date1904
+	w.asksRecalculation = book.Calculation.OnLoad || book.Calculation.OnSave != nil && !*book.Calculation.OnSave
 	for _, s := range book.Sheets {
 		for _, r := range related {
 			if r.ID == s.Relation && path.Base(r.Type) == "worksheet" {
