@@ -99,10 +99,9 @@ func (c *LogChunk) Overfull() bool { return c.size >= 2*pgcopy.BufferSize }
 
 // Reset empties the chunk, and keeps its memory unless very large rows have stretched it.
 func (c *LogChunk) Reset() {
+	pgcopy.ResetAll(c.Rows)
 	for _, change := range c.Changes {
-		rows := &c.Rows[change.Table]
-		rows.Reset()
-		if cap(rows.Data) > 4*pgcopy.BufferSize {
+		if rows := &c.Rows[change.Table]; cap(rows.Data) > 4*pgcopy.BufferSize {
 			*rows = pgcopy.Buffer{}
 		}
 	}

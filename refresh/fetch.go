@@ -41,6 +41,9 @@ func fetchAll(ctx context.Context, c *call, r round, tasks []resumed, scratch *r
 			return nil, r.blame(t.task, err)
 		}
 		all[i] = one
+		if err := scratch.Trim(); err != nil {
+			return nil, err
+		}
 	}
 	return all, nil
 }

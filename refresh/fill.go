@@ -88,6 +88,9 @@ func fetchFills(ctx context.Context, c *call, r round, tasks []fitted, scratch *
 		if tasks[i].fill, err = fetchFill(ctx, c, tasks[i], scratch); err != nil {
 			return nil, r.blame(f.task, err)
 		}
+		if err := scratch.Trim(); err != nil {
+			return nil, err
+		}
 	}
 	if r.isLast {
 		// The sources need not keep their snapshots while indexes are built and checks run.

@@ -52,6 +52,9 @@ func replay(ctx context.Context, c *call, r round, id int64) ([]Outcome, error) 
 			return nil, err
 		}
 		r.tasks = append(r.tasks, t)
+		if err := scratch.Trim(); err != nil {
+			return nil, err
+		}
 	}
 	return refreshRound(ctx, c, r)
 }
@@ -74,7 +77,7 @@ func replayTask(ctx context.Context, c *call, b undo.Batch, scratch *rows.Scratc
 	if err != nil {
 		return task{}, err
 	}
-	scratch.OnClose(input.Close)
+	input.GiveTo(scratch)
 	member.Progress = &Progress{} // The caller's shows the rows that are read from the source.
 	p = p.Replaying(b.Record, input, transformed, state.PrimaryKey)
 	return task{Member: member, plan: p, batch: ledger.Attempt{ID: b.ID}, continues: b.Continues, replayed: &b}, nil

@@ -144,6 +144,9 @@ func writeAll(ctx context.Context, c *call, r round, tasks []fitted, scratch *ro
 		for _, writer := range writers {
 			deletedBefore[i] = append(deletedBefore[i], writer.Deleted)
 		}
+		if err := scratch.Trim(); err != nil {
+			return nil, err
+		}
 		if *w, err = write(ctx, c, w.opened); err != nil {
 			return nil, r.blame(t, err)
 		}

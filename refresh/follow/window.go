@@ -24,15 +24,17 @@ type window struct {
 	size       int
 	// open are the changes that have rows of a transaction that has yet to commit.
 	open []*changes
+	// staged has, for each member, the rows of the chunk that is being added.
+	staged  []pgcopy.Buffer
+	scratch rows.Scratch
 }
 
 // changes are one table's, with their masked values. Each row has a last field, which is a note.
 type changes struct {
-	rows rows.Spool
+	rows *rows.Spool
 	runs []run
 	// uncommitted counts the rows after the last run.
 	uncommitted int
-	staged      pgcopy.Buffer
 }
 
 // run is so many rows of one transaction.
@@ -63,7 +65,7 @@ func (n note) unchanged() (columns []int) {
 }
 
 func newWindow(members []*member) *window {
-	return &window{members: members, changes: make([]*changes, len(members))}
+	return &window{members: members, changes: make([]*changes, len(members)), staged: make([]pgcopy.Buffer, len(members))}
 }
 
 // isWhole reports whether the window has a commit, and ends with one.
@@ -78,13 +80,7 @@ func (w *window) hasChanges() bool {
 	return false
 }
 
-func (w *window) close() {
-	for _, c := range w.changes {
-		if c != nil {
-			c.rows.Close()
-		}
-	}
-}
+func (w *window) close() { w.scratch.Close() }
 
 func (w *window) add(chunk *drivers.LogChunk) error {
 	w.size += chunk.Size()
@@ -116,16 +112,16 @@ func (w *window) add(chunk *drivers.LogChunk) error {
 	if len(chunk.Commits) > 0 {
 		w.checkpoint, w.behind, w.readAt = chunk.Checkpoint, chunk.Behind, time.Now()
 	}
-	for _, c := range w.changes {
-		if c == nil || c.staged.Len() == 0 {
+	for table, c := range w.changes {
+		if w.staged[table].Len() == 0 {
 			continue
 		}
-		if err := c.rows.Add(&c.staged); err != nil {
+		if err := c.rows.Add(&w.staged[table]); err != nil {
 			return err
 		}
-		c.staged.Reset()
 	}
-	return nil
+	pgcopy.ResetAll(w.staged)
+	return w.scratch.Trim()
 }
 
 const provisionalReason = "the log lacks a large value that a generated column is computed from, which replica identity full would give it"
@@ -134,22 +130,23 @@ const provisionalReason = "the log lacks a large value that a generated column i
 func (w *window) addChange(change drivers.Change, from *pgcopy.Buffer, i int, n note) {
 	c, columns := w.changes[change.Table], len(w.members[change.Table].columns)
 	if c == nil {
-		c = &changes{}
+		c = &changes{rows: w.scratch.Spool()}
 		w.changes[change.Table] = c
 	}
 	if c.uncommitted++; c.uncommitted == 1 {
 		w.open = append(w.open, c)
 	}
-	c.staged.StartRow(columns + 1)
+	staged := &w.staged[change.Table]
+	staged.StartRow(columns + 1)
 	if change.Kind.HasRow() {
-		c.staged.CopyFields(from, from.Start(i)+2, from.Ends[i])
+		staged.CopyFields(from, from.Start(i)+2, from.Ends[i])
 	} else {
 		for range columns {
-			c.staged.Null()
+			staged.Null()
 		}
 	}
-	c.staged.Raw(n)
-	c.staged.EndRow()
+	staged.Raw(n)
+	staged.EndRow()
 }
 
 func (w *window) commit(commit drivers.Commit) {

@@ -74,6 +74,9 @@ func (w writer) write(ctx context.Context, updates []*update, statements *pgx.Ba
 		return err
 	}
 	for _, u := range updates {
+		if err := w.scratch.Trim(); err != nil {
+			return err
+		}
 		if err := w.apply(ctx, u); err != nil {
 			return blame(u.Name, err)
 		}

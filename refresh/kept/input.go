@@ -2,6 +2,7 @@ package kept
 
 import (
 	"context"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -36,11 +37,18 @@ func (in *Input) Save(ctx context.Context, conn *pgx.Conn, batch int64) error {
 
 // Close frees the space.
 func (in *Input) Close() {
-	in.Rows.Close()
-	if in.Rejected != nil {
-		in.Rejected.Close()
+	for _, set := range in.sets() {
+		set.Close()
 	}
-	if in.Listed != nil {
-		in.Listed.Close()
+}
+
+// GiveTo has the Input last as long as the scratch space.
+func (in *Input) GiveTo(scratch *rows.Scratch) {
+	for _, set := range in.sets() {
+		scratch.Own(&set.Spool)
 	}
+}
+
+func (in *Input) sets() []*Set {
+	return slices.DeleteFunc([]*Set{in.Rows, in.Rejected, in.Listed}, func(set *Set) bool { return set == nil })
 }

@@ -50,7 +50,7 @@ func New(columns []drivers.Column) *Set {
 // NewIn returns an empty Set that lasts as long as the scratch space.
 func NewIn(scratch *rows.Scratch, columns []drivers.Column) *Set {
 	set := New(columns)
-	scratch.OnClose(set.Close)
+	scratch.Own(&set.Spool)
 	return set
 }
 

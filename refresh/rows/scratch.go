@@ -1,9 +1,20 @@
 package rows
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/rowmill/rowmill/refresh/spill"
+)
+
+// memoryLimit is how much Trim leaves to all the spools together.
+const memoryLimit = 8 << 20
 
 // Scratch owns the spools, files and locks that one piece of work needs until it ends. The zero Scratch is ready.
-type Scratch struct{ cleanups []func() }
+type Scratch struct {
+	cleanups []func()
+	spools   []*Spool
+	shelf    spill.Shelf
+}
 
 // OnClose has Close call cleanup.
 func (s *Scratch) OnClose(cleanup func()) { s.cleanups = append(s.cleanups, cleanup) }
@@ -11,8 +22,35 @@ func (s *Scratch) OnClose(cleanup func()) { s.cleanups = append(s.cleanups, clea
 // Spool returns an empty Spool that lasts until Close.
 func (s *Scratch) Spool() *Spool {
 	spool := &Spool{}
-	s.OnClose(spool.Close)
+	s.Own(spool)
 	return spool
+}
+
+// Own has a Spool last until Close.
+func (s *Scratch) Own(spool *Spool) {
+	s.spools = append(s.spools, spool)
+	s.OnClose(spool.Close)
+}
+
+// Trim moves the spools' rows to disk if together they take much memory. Work on many tables
+// calls it between one table and the next, when no spool is being read or written.
+func (s *Scratch) Trim() error {
+	if s.memory() <= memoryLimit {
+		return nil
+	}
+	for _, spool := range s.spools {
+		if err := spool.shelve(&s.shelf); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Scratch) memory() (total int) {
+	for _, spool := range s.spools {
+		total += spool.memory()
+	}
+	return total
 }
 
 // Buffered runs a stream now, and returns its rows in a Spool that lasts until Close.
@@ -26,5 +64,6 @@ func (s *Scratch) Close() {
 	for _, cleanup := range slices.Backward(s.cleanups) {
 		cleanup()
 	}
-	s.cleanups = nil
+	s.shelf.Close()
+	s.cleanups, s.spools = nil, nil
 }

@@ -83,6 +83,15 @@ func (s *Spool) AddBlock(block []byte) error {
 // Close frees the space.
 func (s *Spool) Close() { s.file.Close() }
 
+func (s *Spool) memory() int { return s.file.Memory() + cap(s.pending.Data) + cap(s.scratch) }
+
+// shelve frees the Spool's memory.
+func (s *Spool) shelve(shelf *spill.Shelf) error {
+	s.flush()
+	s.pending, s.scratch = pgcopy.Buffer{}, nil
+	return shelf.Take(&s.file)
+}
+
 // Blocks calls visit with each stored run of whole rows.
 func (s *Spool) Blocks(visit func(block []byte) error) error {
 	return s.frames(func(block, _ []byte) error { return visit(block) })

@@ -16,9 +16,12 @@ const memoryLimit = 1 << 20
 // go to a temporary file that has no name, so that not even a crash leaves it
 // behind. The zero File is empty and ready.
 type File struct {
-	disk    *os.File
-	flushed int64
-	pending []byte
+	// The contents are what a Shelf has taken, then what is on disk, and then what is pending.
+	shelved     []*io.SectionReader
+	shelvedSize int64
+	disk        *os.File
+	flushed     int64
+	pending     []byte
 	// err is the first failure to write, which every later read reports.
 	err error
 }
@@ -36,13 +39,28 @@ func (f *File) Append(p []byte) {
 }
 
 // Size is the number of bytes appended.
-func (f *File) Size() int64 { return f.flushed + int64(len(f.pending)) }
+func (f *File) Size() int64 { return f.shelvedSize + f.flushed + int64(len(f.pending)) }
+
+// Memory is the number of bytes that the File holds in memory.
+func (f *File) Memory() int { return cap(f.pending) }
 
 // Err is the first failure to write, if there was one.
 func (f *File) Err() error { return f.err }
 
 // Section reads the bytes from one offset up to another.
 func (f *File) Section(from, to int64) (io.Reader, error) {
+	var parts []io.Reader
+	for _, part := range f.shelved {
+		if from < part.Size() {
+			parts = append(parts, io.NewSectionReader(part, from, min(to, part.Size())-from))
+		}
+		from, to = max(from-part.Size(), 0), max(to-part.Size(), 0)
+	}
+	rest, err := f.unshelved(from, to)
+	return io.MultiReader(append(parts, rest)...), err
+}
+
+func (f *File) unshelved(from, to int64) (io.Reader, error) {
 	if f.flushed == 0 {
 		return bytes.NewReader(f.pending[from:to]), nil
 	}

@@ -140,6 +140,9 @@ func (rv *Reverter) takeBackAll(ctx context.Context, changed []reverting) error 
 	scratch := &rows.Scratch{}
 	defer scratch.Close()
 	for _, r := range changed {
+		if err := scratch.Trim(); err != nil {
+			return err
+		}
 		if r.Status != ledger.Held {
 			r.writer.SparesChildren = !rv.Force
 			if err := rv.takeBack(ctx, r, scratch); err != nil {
