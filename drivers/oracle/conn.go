@@ -134,7 +134,7 @@ func (c *conn) Query(ctx context.Context, statement sqlsource.Statement) (driver
 		statement.SQL = "select * from (" + statement.SQL + "\n) rowmill_q"
 	}
 	// A table is described right after it is looked up.
-	describesTable := statement.FromTable && statement.Columns == nil
+	describesTable := statement.Table != "" && statement.Columns == nil
 	if describesTable {
 		c.cataloged[statement.Selection] = len(c.table.columns) > 0
 	}

@@ -3,8 +3,18 @@ package postgres
 import (
 	"context"
 
+	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/drivers/sqlsource"
 )
+
+// lookUp asks the catalog about a table, whose quoted name is the first parameter.
+func (c *conn) lookUp(ctx context.Context, sql, table string, more ...string) ([][]string, error) {
+	statement := sqlsource.Statement{SQL: sql, Table: table, Args: []drivers.Value{drivers.TextValue(table)}}
+	for _, arg := range more {
+		statement.Args = append(statement.Args, drivers.TextValue(arg))
+	}
+	return sqlsource.TextsOf(ctx, plain{c}, statement)
+}
 
 // primaryKeySQL has a row for each column of the key, or one with NULL if there is none. Each says whether the table has heirs.
 const primaryKeySQL = `
@@ -18,7 +28,7 @@ order by key.position`
 // primaryKey also notes, for HasHeirs, whether other tables inherit from this one.
 func primaryKey(ctx context.Context, pooled sqlsource.Conn, table sqlsource.TableName) (names []string, err error) {
 	c, name := pooled.(*conn), table.Quoted(quote)
-	rows, err := sqlsource.Texts(ctx, c, primaryKeySQL, name)
+	rows, err := c.lookUp(ctx, primaryKeySQL, name)
 	for _, row := range rows {
 		c.parents[name] = row[1] == "t"
 		if row[0] != "" {

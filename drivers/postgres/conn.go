@@ -141,8 +141,7 @@ func (c *conn) Describe(ctx context.Context, statement sqlsource.Statement) ([]d
 	if err != nil {
 		return nil, err
 	}
-	c.snapshot.described = append(c.snapshot.described, description{statement, fields})
-	c.snapshot.inspected = false
+	c.snapshot.addDescription(description{statement, fields})
 	columns, _, err := c.columns(ctx, fields)
 	return columns, err
 }
@@ -237,13 +236,13 @@ func (c *conn) start(ctx context.Context, statement sqlsource.Statement) (*pgstr
 	request := pgstream.Request{SQL: statement.SQL, Prepared: c.prepared[statement.SQL], First: []pgstream.Command{{SQL: releaseSavepoint}, {SQL: setSavepoint}}}
 	request.Params, request.ParamOIDs = Parameters(statement.Args)
 	// Partitions are locked as the statement is planned, and a function's tables only as it runs.
-	if !statement.FromTable || c.rowSecurity || !c.snapshot.onlyPlainTables() {
-		request.Last = c.inspection(c.inspectSQL)
+	if statement.Table == "" || !readsSelection(statement) || c.rowSecurity || !c.snapshot.onlyPlainTables() {
+		request.Last = c.inspection(c.inspectSQL, statement)
 		if readsSelection(statement) {
 			request.Planned = request.Last
 		}
 	} else {
-		request.Planned = c.inspection(inspectAdopted)
+		request.Planned = c.inspection(inspectAdopted, statement)
 	}
 	if c.charset != nil {
 		// The statement, its parameters and its columns' names stay in UTF-8. Only the rows are left unconverted.

@@ -13,6 +13,7 @@ import (
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/drivers/pgcopy"
 	"github.com/rowmill/rowmill/drivers/pgstream"
+	"github.com/rowmill/rowmill/drivers/sqlsource"
 )
 
 // inspectTemplate compares relations as the snapshot sees them with what they are now.
@@ -23,7 +24,7 @@ import (
 // from the snapshot's xmin. A table that gains a parent has its rows in pg_attribute replaced. The row in pg_class
 // is also replaced by harmless commands such as GRANT, so it counts as a redefinition only if there is a new column.
 //
-// The parameter lists the OIDs to leave out. The columns are those of relation.
+// The first parameter lists the OIDs to leave out, and the second is that of narrowed. The columns are those of relation.
 const inspectTemplate = `
 select l.oid, o.type, o.identity, c.relhassubclass or replaced.class,
   case when o.type in ('table', 'view') then
@@ -59,27 +60,39 @@ where l.oid >= 16384 and l.oid <> all ($1::pg_catalog.oid[])`
 
 const lockedSQL = `select relation as oid from pg_catalog.pg_locks where pid = pg_catalog.pg_backend_pid() and locktype = 'relation'`
 
+// narrowed gives just the table $2 in place of a query's relations, if that table leads to no others and its row in pg_class is untouched.
+// $2 is NULL unless only statements on that table have run since the last inspection.
+// A session that reads many tables would otherwise list all of their locks again for each one.
+func narrowed(relationsSQL string) string {
+	return `
+with sole as (
+  select oid from pg_catalog.pg_class
+  where oid = pg_catalog.to_regclass($2::text) and relkind = 'r' and not relhassubclass and not relrowsecurity and xmax = '0'
+)
+select oid from sole union all select oid from (` + relationsSQL + `) every where not exists (select 1 from sole)`
+}
+
 // inspectAdopted is a cheaper inspectLocked, for a read of a table that had no children. Any other table that it locks has become one since.
-const inspectAdopted = `
+var inspectAdopted = `
 select l.oid, o.type, o.identity, false, false, false, true, true
-from (` + lockedSQL + `) l
+from (` + narrowed(lockedSQL) + `) l
 cross join pg_catalog.pg_identify_object('pg_catalog.pg_class'::pg_catalog.regclass, l.oid, 0) o
 where l.oid >= 16384 and l.oid <> all ($1::pg_catalog.oid[]) and o.type in ('table', 'foreign table')`
 
 var (
 	// inspectLocked looks at the relations that this session has locked.
-	inspectLocked = fmt.Sprintf(inspectTemplate, lockedSQL)
+	inspectLocked = fmt.Sprintf(inspectTemplate, narrowed(lockedSQL))
 	// inspectTouched serves a role that may not read pg_locks. It looks at every table and view whose catalog rows have been touched.
-	inspectTouched = fmt.Sprintf(inspectTemplate, `
+	inspectTouched = fmt.Sprintf(inspectTemplate, narrowed(`
 select oid from pg_catalog.pg_class
 where relpersistence <> 't' and relkind in ('r', 'p', 'v', 'm')
-  and (not xmax = '0' or oid in (select attrelid from pg_catalog.pg_attribute where not xmax = '0'))`)
+  and (not xmax = '0' or oid in (select attrelid from pg_catalog.pg_attribute where not xmax = '0'))`))
 )
 
 // chooseInspectSQL returns "" for a server that only speaks Postgres's protocol, and lacks its catalogs.
 func chooseInspectSQL(ctx context.Context, pg *pgconn.PgConn) (string, error) {
 	for _, sql := range []string{inspectLocked, inspectTouched} {
-		_, err := pg.ExecParams(ctx, sql, [][]byte{[]byte("{}")}, nil, nil, nil).Close()
+		_, err := pg.ExecParams(ctx, sql, [][]byte{[]byte("{}"), nil}, nil, nil, nil).Close()
 		if !isUnavailable(err) {
 			return sql, err
 		}
@@ -139,8 +152,8 @@ func (e staleError) Error() string {
 	return e.name + " was truncated, altered or replaced while the refresh was reading"
 }
 
-// inspection is the command that checks the relations which have been locked since the last one.
-func (c *conn) inspection(sql string) []pgstream.Command {
+// inspection is the command that checks the relations which have been locked since the last one, and by a statement that is about to run.
+func (c *conn) inspection(sql string, statement sqlsource.Statement) []pgstream.Command {
 	if sql == "" {
 		return nil
 	}
@@ -148,7 +161,11 @@ func (c *conn) inspection(sql string) []pgstream.Command {
 	for oid := range c.snapshot.locked {
 		known = strconv.AppendUint(append(known, ','), uint64(oid), 10)
 	}
-	return []pgstream.Command{{SQL: sql, Prepared: c.prepared[sql], Params: [][]byte{append(known, '}')}, Inspect: c.inspect}}
+	var sole []byte
+	if c.snapshot.coversAllBut(statement.Table) && c.snapshot.hasDescribed(statement.Table) {
+		sole = []byte(statement.Table)
+	}
+	return []pgstream.Command{{SQL: sql, Prepared: c.prepared[sql], Params: [][]byte{append(known, '}'), sole}, Inspect: c.inspect}}
 }
 
 // inspect fails if a newly locked relation has changed. One that has not is safe for as long as the lock is held.
@@ -163,7 +180,7 @@ func (c *conn) inspect(result *pgcopy.Buffer) error {
 			s.locked[found.oid] = found
 		}
 	}
-	s.inspected = c.inspectSQL == inspectLocked
+	s.inspected, s.uninspected = c.inspectSQL == inspectLocked, ""
 	var changed []relation
 	holders := 0
 	for _, r := range s.locked {

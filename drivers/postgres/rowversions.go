@@ -32,16 +32,16 @@ func (c *conn) Stamp(ctx context.Context, table string, minSize, maxSize int64) 
 }
 
 func (c *conn) stamp(ctx context.Context, table string, minSize, maxSize int64) (stamp drivers.Stamp, err error) {
-	isSuited, err := sqlsource.Names(ctx, plain{c}, isSuitedSQL, table, strconv.FormatInt(minSize, 10), strconv.FormatInt(maxSize, 10))
+	isSuited, err := c.lookUp(ctx, isSuitedSQL, table, strconv.FormatInt(minSize, 10), strconv.FormatInt(maxSize, 10))
 	if err != nil || len(isSuited) == 0 {
 		return stamp, err
 	}
 	// Planning a read locks the partitions. It counts as a read, after which the session keeps its snapshot.
-	plan, err := c.aboutTable(ctx, "explain (format yaml, costs off) select xmin from "+table)
+	plan, err := c.aboutTable(ctx, table, "explain (format yaml, costs off) select xmin from "+table)
 	if err != nil || !scansOnlyHere(plan[0][0]) {
 		return stamp, err
 	}
-	found, err := sqlsource.Texts(ctx, plain{c}, pgversion.StampSQL, table)
+	found, err := c.lookUp(ctx, pgversion.StampSQL, table)
 	if err != nil {
 		return stamp, err
 	}
@@ -61,7 +61,7 @@ func scansOnlyHere(plan string) bool {
 
 // CountRows implements sqlsource.VersionedConn.
 func (c *conn) CountRows(ctx context.Context, table string, subset drivers.Subset) (all, inSubset int64, err error) {
-	found, err := c.aboutTable(ctx, "select pg_catalog.count(*), pg_catalog.count(*) filter (where "+pgversion.Condition(subset)+") from "+table)
+	found, err := c.aboutTable(ctx, table, "select pg_catalog.count(*), pg_catalog.count(*) filter (where "+pgversion.Condition(subset)+") from "+table)
 	if err != nil {
 		return 0, 0, err
 	}
@@ -70,13 +70,13 @@ func (c *conn) CountRows(ctx context.Context, table string, subset drivers.Subse
 
 // DigestKeys implements sqlsource.VersionedConn.
 func (c *conn) DigestKeys(ctx context.Context, table string, subset drivers.Subset, buckets drivers.Buckets) ([]string, error) {
-	found, err := c.aboutTable(ctx, pgversion.DigestSQL(buckets, "from "+table+" where "+pgversion.Condition(subset)))
+	found, err := c.aboutTable(ctx, table, pgversion.DigestSQL(buckets, "from "+table+" where "+pgversion.Condition(subset)))
 	return slices.Concat(found...), err
 }
 
 // aboutTable runs a query with the checks of the snapshot that a read of a dataset's table gets.
-func (c *conn) aboutTable(ctx context.Context, sql string) ([][]string, error) {
-	return sqlsource.TextsOf(ctx, plain{c}, sqlsource.Statement{SQL: sql, FromTable: true, Known: []drivers.Column{}})
+func (c *conn) aboutTable(ctx context.Context, table, sql string) ([][]string, error) {
+	return sqlsource.TextsOf(ctx, plain{c}, sqlsource.Statement{SQL: sql, Table: table, Known: []drivers.Column{}})
 }
 
 func parseTwo(texts []string) (first, second int64, err error) {

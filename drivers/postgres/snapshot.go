@@ -29,6 +29,8 @@ type snapshot struct {
 	locked map[uint32]relation
 	// inspected says that locked covers every described statement.
 	inspected bool
+	// uninspected, if inspected is false and this is set, is the table of the only statement that locked does not cover.
+	uninspected string
 	// handedOut says that the caller has had a result, so the snapshot can no longer be exchanged.
 	handedOut bool
 	// retaken says that the transaction has been started again, to take its locks first.
@@ -40,7 +42,28 @@ type snapshot struct {
 func (s *snapshot) takesNoChances() bool { return !s.handedOut && !s.retaken }
 
 // forgetLocks makes the next statement inspect every relation again.
-func (s *snapshot) forgetLocks() { s.locked, s.inspected = nil, false }
+func (s *snapshot) forgetLocks() { s.locked, s.inspected, s.uninspected = nil, false, "" }
+
+func (s *snapshot) addDescription(d description) {
+	s.described = append(s.described, d)
+	s.addLocks(d.statement.Table)
+}
+
+// hasDescribed reports whether a dataset's table has been described, and so is locked.
+func (s *snapshot) hasDescribed(table string) bool {
+	return table != "" && slices.ContainsFunc(s.described, func(d description) bool { return d.statement.Table == table })
+}
+
+// addLocks notes locks that have yet to be inspected: those of a statement on one table, or any at all for "".
+func (s *snapshot) addLocks(table string) {
+	if !s.coversAllBut(table) {
+		table = ""
+	}
+	s.inspected, s.uninspected = false, table
+}
+
+// coversAllBut reports whether every lock has been inspected, apart from those of statements on one table.
+func (s *snapshot) coversAllBut(table string) bool { return s.inspected || s.uninspected == table }
 
 // description is a statement that the caller has described, and the columns that it had then.
 type description struct {
@@ -88,6 +111,7 @@ func (c *conn) lockChildren(ctx context.Context) error {
 	if len(parents) == 0 {
 		return nil
 	}
+	c.snapshot.addLocks("")
 	err := c.pg.Exec(ctx, lockSQL(parents...)).Close()
 	c.aborted = err != nil
 	return err

@@ -142,7 +142,7 @@ func (w *draft) finish(c clauses) (Statement, error) {
 		}
 		out.WriteString(part)
 	}
-	return Statement{SQL: out.String(), Args: args, Columns: returned, FromTable: w.table != ""}, nil
+	return Statement{SQL: out.String(), Args: args, Columns: returned, Table: w.table}, nil
 }
 
 // returned resolves a list of columns, in which none means all. One that is not the selection's is a page's flag.

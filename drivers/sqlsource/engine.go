@@ -89,8 +89,8 @@ type Statement struct {
 	Known []drivers.Column
 	// Columns are those that the statement returns, if it reads a selection that has been described.
 	Columns []drivers.Column
-	// FromTable says that it reads a dataset's table, and so holds no SQL of the user's.
-	FromTable bool
+	// Table, if set, is the quoted name of a dataset's table. The statement reads or looks up only that, and holds no SQL of the user's.
+	Table string
 }
 
 // Relation is a table or view that Engine.Catalog found.
