@@ -51,10 +51,11 @@ type app struct {
 	started bool
 	command *cobra.Command
 	// folder is conf as an absolute path.
-	folder  string
-	log     *slog.Logger
-	secrets logging.Secrets
-	sources sources.Set
+	folder   string
+	log      *slog.Logger
+	secrets  logging.Secrets
+	sources  sources.Set
+	followed followedMembers
 	// id is the application_name of the pool's connections.
 	id      string
 	pool    *pgxpool.Pool
@@ -213,7 +214,7 @@ func (a *app) member(conf *config.Config, name string) (refresh.Member, refresh.
 	request := refresh.Request{Redact: conf.Redact, Defined: jobs.Defined(a.pool, conf, a.folder, time.Now())}
 	member := refresh.Member{Dataset: &dataset.Dataset, Source: source}
 	if dataset.Follow && dataset.Enabled && dataset.Fault == nil && err == nil {
-		member.Follower = a.followers().Of(conf, dataset.Source, source, conf.Followed()[dataset.Source])
+		member.Follower = a.follower(conf, dataset.Source, source)
 	}
 	return member, request, err
 }

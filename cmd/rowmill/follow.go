@@ -19,6 +19,19 @@ func (a *app) followers() following.Followers {
 	return following.Followers{Warehouse: a.pool, Sources: &a.sources, Conf: a.folder, Log: a.log}
 }
 
+// followedMembers is following.Members of a config.
+type followedMembers struct {
+	conf     *config.Config
+	bySource map[string]follow.Members
+}
+
+func (a *app) follower(conf *config.Config, name string, source drivers.Source) *follow.Follower {
+	if a.followed.conf != conf {
+		a.followed = followedMembers{conf, following.Members(conf)}
+	}
+	return a.followers().Of(conf, name, source, a.followed.bySource[name])
+}
+
 // tidyLogs is a command's stand-in for a daemon, which drops the slot of a log that is no longer followed. It leaves the exit status alone.
 func (a *app) tidyLogs(ctx context.Context, conf *config.Config) {
 	if err := a.followers().Tidy(ctx, conf, conf.ReadAt, nil); err != nil {

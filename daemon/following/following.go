@@ -19,6 +19,7 @@ import (
 	"github.com/rowmill/rowmill/daemon/sources"
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/refresh/follow"
+	"github.com/rowmill/rowmill/refresh/spec"
 )
 
 // Followers makes the followers of one process.
@@ -32,15 +33,24 @@ type Followers struct {
 	Ended func(follow.Batch)
 }
 
-// Of returns the follower of a source's datasets, which are those of Config.Followed. One that is known to fail is left out.
-func (all Followers) Of(conf *config.Config, name string, source drivers.Source, datasets []*config.Dataset) *follow.Follower {
-	f := &follow.Follower{Source: name, ChangeLog: drivers.LogOf(source), Warehouse: all.Warehouse, Log: all.Log, Redact: conf.Redact, Ended: all.Ended}
-	for _, d := range datasets {
-		if d.Fault == nil {
-			f.Datasets = append(f.Datasets, &d.Dataset)
+// Of returns the follower of a source's members.
+func (all Followers) Of(conf *config.Config, name string, source drivers.Source, members follow.Members) *follow.Follower {
+	return &follow.Follower{Source: name, ChangeLog: drivers.LogOf(source), Members: members, Warehouse: all.Warehouse, Log: all.Log, Redact: conf.Redact, Ended: all.Ended}
+}
+
+// Members returns those of each log that a config follows, by its source. A dataset that is known to fail is left out.
+func Members(conf *config.Config) map[string]follow.Members {
+	bySource := map[string]follow.Members{}
+	for source, datasets := range conf.Followed() {
+		var sound []*spec.Dataset
+		for _, d := range datasets {
+			if d.Fault == nil {
+				sound = append(sound, &d.Dataset)
+			}
 		}
+		bySource[source] = follow.MembersOf(sound)
 	}
-	return f
+	return bySource
 }
 
 // unwantedSQL lists the logs that no running process follows, and that have no dataset from another folder or from a later reading of this one.

@@ -121,7 +121,7 @@ func (s *supervisor) fingerprint(name string) string {
 }
 
 func (s *supervisor) start(ctx context.Context, name string) {
-	conf, datasets, definition := s.conf, s.followed[name], s.conf.Sources[name]
+	conf, definition := s.conf, s.conf.Sources[name]
 	if was := s.former[name]; was != nil && was.Location != definition.Location {
 		s.Log.Warn("a followed source has moved; if it is another server now, drop the replication slot on the former one (see rowmill.logs)", "source", name)
 	}
@@ -140,7 +140,7 @@ func (s *supervisor) start(ctx context.Context, name string) {
 			source, done, err = s.Sources.Use(definition)
 		}
 		defer done()
-		s.keepFollowing(ctx, s.Of(conf, name, source, datasets))
+		s.keepFollowing(ctx, s.Of(conf, name, source, Members(conf)[name]))
 	})
 }
 

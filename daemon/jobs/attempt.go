@@ -76,7 +76,7 @@ func (p *Process) perform(ctx context.Context, conn *pgx.Conn, a *attempt) ([]re
 		defer done()
 		member := refresh.Member{Dataset: &dataset.Dataset, Source: source, Progress: &a.progress[i]}
 		if dataset.Follow {
-			member.Follower = p.Followers().Of(a.conf.Config, dataset.Source, source, a.conf.followed[dataset.Source])
+			member.Follower = p.Followers().Of(a.conf.Config, dataset.Source, source, a.conf.members[dataset.Source])
 		}
 		unit.Members = append(unit.Members, member)
 	}

@@ -25,9 +25,9 @@ const (
 	otherDefinition = "42710"
 
 	firstPoll, slowestPoll = 4 * time.Millisecond, 200 * time.Millisecond
-	// A look reads every open job, so each one adds this to the pause before the next look.
-	// Otherwise the time of a command would grow with the square of its jobs.
-	lookPausePerJob = 500 * time.Microsecond
+	// A look reads every open job and the progress of each running dataset, so each of those adds this to the pause before the next look.
+	// Otherwise the time of a command would grow with the square of its jobs, or of a group's members.
+	lookPausePerItem = 500 * time.Microsecond
 )
 
 // Request is what a command asks for: one job for each unit.
@@ -136,6 +136,8 @@ type command struct {
 	open map[int64]bool
 	// earlier are the jobs of other requests that were started here, and have not ended. Each is true while it runs.
 	earlier map[int64]bool
+	// running is the number of datasets whose jobs ran at the last look.
+	running int
 	// completed are the units whose jobs have completed.
 	completed []string
 	// working is set once River has been started. A command whose jobs a daemon works never starts it.
@@ -160,7 +162,7 @@ func (c *command) follow(ctx, working context.Context, report func([]Status) err
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		if time.Since(reached) < time.Duration(len(c.open))*lookPausePerJob {
+		if time.Since(reached) < time.Duration(len(c.open)+c.running)*lookPausePerItem {
 			continue
 		}
 
@@ -235,7 +237,9 @@ func (c *command) look(ctx context.Context) ([]Status, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.running = 0
 	for i := range statuses {
+		c.running += len(statuses[i].Progress)
 		statuses[i].Earlier = !c.open[statuses[i].Job]
 	}
 	clear(c.open)

@@ -8,8 +8,10 @@ import (
 	"time"
 
 	"github.com/rowmill/rowmill/daemon/config"
+	"github.com/rowmill/rowmill/daemon/following"
 	"github.com/rowmill/rowmill/daemon/schedule"
 	"github.com/rowmill/rowmill/refresh"
+	"github.com/rowmill/rowmill/refresh/follow"
 	"github.com/rowmill/rowmill/refresh/spec"
 )
 
@@ -23,8 +25,9 @@ type loaded struct {
 	located map[string]time.Time
 	// severalSources says that the enabled datasets do not all read one source.
 	severalSources bool
-	// followed is Config.Followed.
+	// followed is Config.Followed, and members is following.Members.
 	followed map[string][]*config.Dataset
+	members  map[string]follow.Members
 }
 
 // definition is a dataset or a group, as jobs see it. Its exported fields are
@@ -88,7 +91,7 @@ func load(conf *config.Config, previous *loaded) *loaded {
 		l.definitions[name] = l.defineDataset(dataset)
 		maps.Copy(used, l.definitions[name].Sources)
 	}
-	l.severalSources, l.followed = len(used) > 1, conf.Followed()
+	l.severalSources, l.followed, l.members = len(used) > 1, conf.Followed(), following.Members(conf)
 	for name, d := range l.definitions {
 		d.Sends = d.recipient.Deliver != nil || d.recipient.Notify != nil
 		d.Schedule, d.DeletesSchedule = scheduleText(d.schedules[Refresh]), scheduleText(d.schedules[Deletes])

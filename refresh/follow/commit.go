@@ -248,7 +248,7 @@ func (c *commit) record(ctx context.Context, revisions *pgx.Batch, isAnswer bool
 	}
 	statements.Queue(`update rowmill.log set checkpoint = $2, lag = $3, seen_at = clock_timestamp(), error = null, failed_at = null,
 		complete_to = coalesce($4, complete_to), members = case when $4::timestamptz is null then members else $5 end, retained_bytes = coalesce($6, retained_bytes)
-		where source = $1`, c.Source, c.read, c.lag(), answers, c.digest, retained)
+		where source = $1`, c.Source, c.read, c.lag(), answers, c.membersDigest, retained)
 	if c.isContinuous && (c.inspection != nil || len(c.troubles) > 0 || c.hasGap) {
 		statements.Queue(queueComparisonsSQL, c.Source)
 	}

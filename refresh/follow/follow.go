@@ -21,7 +21,6 @@ import (
 
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/refresh/ledger"
-	"github.com/rowmill/rowmill/refresh/spec"
 )
 
 // Follower follows one source's log for all the datasets that share it.
@@ -29,7 +28,7 @@ type Follower struct {
 	// Source is the source's name.
 	Source    string
 	ChangeLog drivers.ChangeLog
-	Datasets  []*spec.Dataset
+	Members
 
 	Warehouse *pgxpool.Pool
 	Log       *slog.Logger

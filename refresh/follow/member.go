@@ -95,14 +95,21 @@ func upkeepDigest(d *spec.Dataset) string {
 	return digest(fmt.Sprintf("%q %q %q %q", d.Indexes, d.Grant, d.OnBadValue, d.OnNewColumn))
 }
 
-// membersDigest changes with the datasets, and with either digest of any of them.
-func (f *Follower) membersDigest() string {
-	members := make([]string, len(f.Datasets))
-	for i, d := range f.Datasets {
+// Members are the datasets that share a log. They are made once for a config, and not for each of their jobs.
+type Members struct {
+	Datasets []*spec.Dataset
+	// membersDigest changes with the datasets, and with either digest of any of them.
+	membersDigest string
+}
+
+// MembersOf returns the Members for datasets, which must not be changed afterwards.
+func MembersOf(datasets []*spec.Dataset) Members {
+	members := make([]string, len(datasets))
+	for i, d := range datasets {
 		members[i] = d.Name + " " + shapeDigest(d) + upkeepDigest(d)
 	}
 	slices.Sort(members)
-	return digest(strings.Join(members, "\n"))
+	return Members{datasets, digest(strings.Join(members, "\n"))}
 }
 
 func digest(text string) string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(text))) }

@@ -24,6 +24,7 @@ import (
 	"github.com/rowmill/rowmill/internal/testserver"
 	"github.com/rowmill/rowmill/refresh"
 	"github.com/rowmill/rowmill/refresh/follow"
+	"github.com/rowmill/rowmill/refresh/spec"
 	"github.com/rowmill/rowmill/sql"
 )
 
@@ -190,10 +191,12 @@ func newMillOf(t *testing.T, datasets string, sliceBytes int) *mill {
 	}
 	// A server has only so many slots, and a long run draws more histories than that.
 	t.Cleanup(func() { m.must(follow.Remove(context.Background(), pool, "s", drivers.LogOf(source), conf.Redact)) })
+	var datasets []*spec.Dataset
 	for _, d := range conf.Followed()["s"] {
-		m.follower.Datasets = append(m.follower.Datasets, &d.Dataset)
+		datasets = append(datasets, &d.Dataset)
 		m.members = append(m.members, refresh.Member{Dataset: &d.Dataset, Source: source, Follower: m.follower})
 	}
+	m.follower.Members = follow.MembersOf(datasets)
 	return m
 }
 

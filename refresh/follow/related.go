@@ -10,7 +10,7 @@ import (
 // followedTablesSQL has each followed dataset f, with its table m in the warehouse.
 const followedTablesSQL = `rowmill.followed f join rowmill.dataset_state using (dataset) join rowmill.managed_table m on m.id = table_id`
 
-const relatedSQL = `with recursive due as (
+const relatedSQL = `with recursive due as not materialized (
 		select f.dataset, m.relation from ` + followedTablesSQL + `
 		where f.source = $1 and (f.dataset = $2 or f.fault is null and not exists (select from rowmill.definition where name = f.dataset and paused)
 			and (f.reason is not null or $3 and exists (

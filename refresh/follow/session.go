@@ -33,8 +33,6 @@ type session struct {
 	conn         *pgx.Conn
 	stages       *table.Stages
 	isContinuous bool
-	// digest is that of the members.
-	digest string
 
 	log       drivers.Log
 	inspector *inspector
@@ -52,7 +50,7 @@ type session struct {
 }
 
 func newSession(f *Follower, conn *pgx.Conn, isContinuous bool) *session {
-	return &session{Follower: f, conn: conn, stages: table.NewStages(conn), isContinuous: isContinuous, digest: f.membersDigest(), retryAt: map[string]time.Time{}}
+	return &session{Follower: f, conn: conn, stages: table.NewStages(conn), isContinuous: isContinuous, retryAt: map[string]time.Time{}}
 }
 
 func (s *session) run(ctx context.Context) error {

@@ -102,7 +102,7 @@ func (f *Follower) progress(ctx context.Context, to time.Time, ask bool) (p prog
 			update rowmill.log set asked_at = greatest(asked_at, at) from wanted where source = $1 and $4 and (complete_to >= at) is not true
 		)
 		select at, l.source is not null, (complete_to >= at) is true, (members = $3) is true, coalesce(case when failed_at > at then error end, '')
-		from wanted left join rowmill.log l on source = $1`, f.Source, wanted, f.membersDigest(), ask).
+		from wanted left join rowmill.log l on source = $1`, f.Source, wanted, f.membersDigest, ask).
 		Scan(&p.to, &p.isAsked, &p.isComplete, &p.hasSameMembers, &p.failure)
 	return p, atWarehouse(err)
 }
