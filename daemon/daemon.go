@@ -88,6 +88,7 @@ func Run(ctx context.Context, options Options) error {
 	d.watcher = patterns.NewWatcher(&patterns.Matcher{Warehouse: control, Sources: d.process.Sources}, d.Log)
 	defer d.watcher.Close()
 	d.adopt(d.Config)
+	d.metrics.Reloaded()
 
 	defer d.serve(web)()
 	d.Log.Info("listening", "address", d.Listener.Addr().String(), "version", d.Version, "process", id)

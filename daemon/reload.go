@@ -61,14 +61,18 @@ func (d *daemon) reloadOnRequest(ctx context.Context) {
 func (d *daemon) reload(ctx context.Context, loaded *config.Config, err error) {
 	if err != nil {
 		d.metrics.ReloadFailed()
+		d.process.RefuseConfig(d.Secrets.Redact(err.Error()))
+		d.warn(ctx, "the warehouse will be told of the refused config as soon as it can be", d.process.Offer(ctx))
 		d.Log.Error("reload failed; the last good config keeps running", "error", err)
 		return
 	}
+	d.process.AcceptConfig()
 	d.Secrets.SetConfig(loaded)
 	d.watcher.Watch(ctx, loaded)
 	expanded, _, err := d.watcher.Expand(ctx)
 	d.warn(ctx, "could not look up the tables that the patterns have matched", err)
 	changed := d.switchTo(ctx, expanded)
+	d.metrics.Reloaded()
 	d.Log.Info("reloaded", append([]any{"datasets", len(expanded.Datasets)}, changed...)...)
 }
 
@@ -118,10 +122,9 @@ func (d *daemon) adopt(loaded *config.Config) {
 	d.Secrets.SetConfig(loaded)
 	d.process.Load(loaded)
 	d.metrics.Track(loaded)
-	d.metrics.Reloaded()
 }
 
-// fingerprint is the same for two readings of the config just when they came to the same, secrets included.
+// fingerprint is the same for two readings of the config just when they came to the same, secrets and lines included.
 // A group counts through its members.
 func fingerprint(loaded *config.Config, err error) string {
 	if err != nil {
@@ -132,7 +135,7 @@ func fingerprint(loaded *config.Config, err error) string {
 		hashes["source "+name] = source.Hash
 	}
 	for name, dataset := range loaded.Datasets {
-		hashes["dataset "+name] = dataset.Fingerprint
+		hashes["dataset "+name] = fmt.Sprint(dataset.Fingerprint, dataset.File, dataset.Line)
 	}
 	for _, pattern := range loaded.Patterns {
 		hashes["pattern "+pattern.Name] = pattern.Fingerprint

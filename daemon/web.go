@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/rowmill/rowmill/daemon/statuspage"
+	"github.com/rowmill/rowmill/drivers"
 )
 
 // serve answers HTTP requests until stop is called.
@@ -55,7 +56,7 @@ func (h *health) reached(fault error) {
 	defer h.mu.Unlock()
 	switch {
 	case fault != nil && h.fault == nil:
-		h.log.Warn("waiting for the warehouse", "error", fault)
+		h.log.Warn("waiting for the warehouse", "error", drivers.Describe(fault))
 	case fault == nil && h.fault != nil:
 		h.log.Info("the warehouse is up")
 	}
@@ -76,7 +77,7 @@ func (h *health) unready() string {
 	case h.draining:
 		return "draining"
 	case h.fault != nil:
-		return "waiting for the warehouse: " + h.fault.Error()
+		return "waiting for the warehouse: " + drivers.Describe(h.fault)
 	case !h.started:
 		return "starting"
 	default:

@@ -35,7 +35,7 @@ func (c *call) explain(ctx context.Context, err error) error {
 		return err
 	}
 	err = c.classify(ctx, err)
-	text := err.Error()
+	text := drivers.Describe(err)
 	if server, ok := errors.AsType[*pgconn.PgError](err); ok {
 		for _, more := range []string{server.Detail, server.Hint} {
 			if !strings.Contains(text, more) {

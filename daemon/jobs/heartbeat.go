@@ -71,7 +71,7 @@ func (p *Process) beat(ctx context.Context, running []*attempt) error {
 		}
 	}
 	if !known && p.offering.TryLock() {
-		p.offered = nil
+		p.offered, p.sentRefusal = nil, nil
 		p.offering.Unlock()
 	}
 	return nil

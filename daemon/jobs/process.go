@@ -46,14 +46,16 @@ type Process struct {
 	// Observer may be nil.
 	Observer Observer
 
-	loaded atomic.Pointer[loaded]
+	loaded  atomic.Pointer[loaded]
+	refusal atomic.Pointer[refusal]
 	// only are the units, in order, that a command was asked to work. It is nil in a daemon, which works all.
 	only []string
 
-	// offering is held while the offer is sent, and guards offered and withdrawn.
-	offering  sync.Mutex
-	offered   *loaded
-	withdrawn bool
+	// offering is held while the offer is sent, and guards offered, sentRefusal and withdrawn.
+	offering    sync.Mutex
+	offered     *loaded
+	sentRefusal *refusal
+	withdrawn   bool
 
 	waitlist   waitlist
 	headStarts headStarts
@@ -68,12 +70,22 @@ func (p *Process) Load(conf *config.Config) {
 	p.Sources.Keep(conf.Sources)
 }
 
-// Offer registers the process and its definitions, unless the warehouse already has them.
+// Offer registers the process and its definitions, and any refusal of a newer config, unless the warehouse already has them.
 func (p *Process) Offer(ctx context.Context) error {
 	p.offering.Lock()
 	defer p.offering.Unlock()
+	if p.withdrawn {
+		return nil
+	}
+	if err := p.register(ctx); err != nil {
+		return err
+	}
+	return p.sendRefusal(ctx)
+}
+
+func (p *Process) register(ctx context.Context) error {
 	current := p.loaded.Load()
-	if p.offered == current || p.withdrawn {
+	if p.offered == current {
 		return nil
 	}
 	err := p.exec(ctx, `select rowmill.register($1, $2, $3, $4, $5)`, p.ID, p.isDaemon(), p.Conf, time.Since(current.at), current.offers(p.only))

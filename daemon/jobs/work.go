@@ -25,8 +25,10 @@ func (p *Process) work(ctx context.Context, job *river.Job[args]) error {
 	if unit := a.conf.definitions[job.Args.Unit]; unit != nil && unit.Hash == a.metadata.Hash {
 		a.unit, a.progress = unit, make([]refresh.Progress, len(unit.members))
 	}
-	ctx, a.cancel = context.WithCancelCause(ctx)
+	fromRiver := ctx
+	ctx, a.cancel = context.WithCancelCause(context.WithoutCancel(fromRiver))
 	defer a.cancel(nil)
+	defer context.AfterFunc(fromRiver, func() { a.cancel(interruption(fromRiver)) })()
 	if !a.metadata.CancelledAt.IsZero() {
 		a.cancel(errLost)
 	}
@@ -62,6 +64,16 @@ func (p *Process) work(ctx context.Context, job *river.Job[args]) error {
 	return nil
 }
 
+var errStopping = errors.New("the process was told to stop")
+
+// interruption is why River has ended a job's context. River's own causes are not worded for users.
+func interruption(fromRiver context.Context) error {
+	if errors.Is(context.Cause(fromRiver), river.ErrJobCancelledRemotely) {
+		return context.Canceled
+	}
+	return errStopping
+}
+
 // fail returns the job of an attempt that did not succeed to its unit's queue, and gives the error by which River
 // retries it, snoozes it or gives it up. If the warehouse cannot be told, the sweep returns the job later.
 func (p *Process) fail(ctx context.Context, a *attempt, outcomes []refresh.Outcome, cause error) error {
@@ -69,7 +81,7 @@ func (p *Process) fail(ctx context.Context, a *attempt, outcomes []refresh.Outco
 	storable := func(text string) string {
 		return strings.ToValidUTF8(strings.ReplaceAll(a.conf.Redact(text), "\x00", `\0`), "\uFFFD")
 	}
-	text := storable(cause.Error())
+	text := storable(drivers.Describe(cause))
 	v := judge(a, outcomes, cause, ctx.Err() != nil)
 	v.blocker = storable(v.blocker)
 

@@ -17,6 +17,7 @@ import (
 
 	"github.com/rowmill/rowmill/daemon/config"
 	"github.com/rowmill/rowmill/daemon/sources"
+	"github.com/rowmill/rowmill/drivers"
 )
 
 // mostReadings is how many catalogs a process reads at once.
@@ -92,7 +93,7 @@ func (m *Matcher) read(ctx context.Context, conf *config.Config, p *config.Patte
 		return config.Finding{}, ctx.Err()
 	}
 	if _, atSource := errors.AsType[*catalogError](err); atSource {
-		return config.Finding{Fault: errors.New(conf.Redact(err.Error()))}, nil
+		return config.Finding{Fault: errors.New(conf.Redact(drivers.Describe(err)))}, nil
 	}
 	for err == nil {
 		found := config.Finding{Tables: r.merge(known.tables(conf, p)), Current: true}

@@ -1,0 +1,25 @@
+package drivers
+
+import (
+	"context"
+	"errors"
+	"strings"
+)
+
+// deadlineWords has the ways in which libraries pass on the end of a context's time, longest first.
+var deadlineWords = strings.NewReplacer(
+	"timeout: context deadline exceeded", noAnswer,
+	"context deadline exceeded (Client.Timeout exceeded while awaiting headers)", noAnswer,
+	"context deadline exceeded", noAnswer,
+)
+
+const noAnswer = "there was no answer in time"
+
+// Describe is an error's text as it is stored or shown. Client libraries report a time limit
+// in Go's own words, whatever cause their context was given, and Describe puts that plainly.
+func Describe(err error) string {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return deadlineWords.Replace(err.Error())
+	}
+	return err.Error()
+}
