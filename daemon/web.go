@@ -18,7 +18,9 @@ import (
 // serve answers HTTP requests until stop is called.
 func (d *daemon) serve(pool *pgxpool.Pool) (stop func()) {
 	routes := http.NewServeMux()
-	routes.Handle("GET /", statuspage.New(statuspage.Options{Warehouse: pool, Version: d.Version, Redact: d.Secrets.Redact, Hosts: os.Getenv("ROWMILL_PAGE_HOSTS")}))
+	routes.Handle("GET /", statuspage.New(statuspage.Options{
+		Warehouse: pool, Version: d.Version, Redact: d.Secrets.Redact, DefinedAt: d.definedAt, Hosts: os.Getenv("ROWMILL_PAGE_HOSTS"),
+	}))
 	routes.Handle("GET /metrics", d.metrics.Handler())
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
@@ -39,6 +41,14 @@ func (d *daemon) serve(pool *pgxpool.Pool) (stop func()) {
 		}
 	}()
 	return func() { server.Close() }
+}
+
+func (d *daemon) definedAt(name string) string {
+	dataset := d.process.Config().Datasets[name]
+	if dataset == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s:%d", dataset.File, dataset.Line)
 }
 
 // health is whether the daemon can take on work. It logs each change.

@@ -20,6 +20,10 @@ func TestARefusedConfigIsKeptWithItsDaemon(t *testing.T) {
 		t.Errorf("a password is stored: %s", stored)
 	}
 
+	s.run("status --conf nowhere", 0, "refused the config", "colour")
+	first.serves("/dataset?name=items", http.StatusOK, "A reload was refused")
+	first.serves("/dataset?name=items", http.StatusOK, "datasets.toml:1</code>")
+
 	// A daemon that the warehouse has forgotten tells it again, and another's good config does not clear the error.
 	s.warehouse.Exec(`delete from rowmill.process`)
 	s.write("conf.d/datasets.toml", good)

@@ -31,6 +31,7 @@ func (a *app) statusCommand() *cobra.Command {
 		if alive, err := warehouse.HasDaemon(cmd.Context(), a.pool); err == nil && !alive {
 			fmt.Fprintln(a.errs, `No daemon is running, so nothing is refreshed on schedule. "rowmill run" starts one.`)
 		}
+		a.printRefusedConfigs(cmd.Context())
 		switch {
 		case a.json:
 			return cmp.Or(a.printJSON(datasets), a.printLeftOvers(cmd.Context()))

@@ -70,6 +70,9 @@ func (p *Process) Load(conf *config.Config) {
 	p.Sources.Keep(conf.Sources)
 }
 
+// Config is the one that jobs start on.
+func (p *Process) Config() *config.Config { return p.loaded.Load().Config }
+
 // Offer registers the process and its definitions, and any refusal of a newer config, unless the warehouse already has them.
 func (p *Process) Offer(ctx context.Context) error {
 	p.offering.Lock()

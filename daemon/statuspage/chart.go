@@ -10,6 +10,7 @@ import (
 )
 
 // chart has a column for each batch, oldest first. Places and sizes are percentages of the plot.
+// Its scale is logarithmic, so that small batches can be told apart beside a first load.
 type chart struct {
 	Title    string
 	Legend   []string
@@ -20,11 +21,10 @@ type chart struct {
 }
 
 type column struct {
-	Batch    int64
-	Tip      string
-	Failed   bool
-	X, Width float64
-	Bars     []bar
+	Batch       int64
+	Tip, Status string
+	X, Width    float64
+	Bars        []bar
 }
 
 // bar is drawn over those before it.
@@ -34,57 +34,76 @@ type bar struct {
 	Y, Height float64
 }
 
+// isApplied reports whether the rows that a batch counts are in the table. A log's batch commits as it runs.
+func isApplied(b warehouse.Batch) bool {
+	return b.Status == "succeeded" || b.Status == "running" && b.Kind == "follow"
+}
+
 func rowsChart(batches []warehouse.Batch) chart {
-	c, top := plot(batches, 2, func(b warehouse.Batch) (string, []bar) {
+	c, top := plot(batches, func(b warehouse.Batch) (string, []bar) {
+		if !isApplied(b) {
+			return "no rows in the table", nil
+		}
 		written := b.RowsInserted + b.RowsUpdated + b.RowsDeleted
 		bars := []bar{{Class: "read", value: float64(b.RowsRead)}, {Class: "written", value: float64(written)}}
 		return fmt.Sprintf("%s read, %s written", count(b.RowsRead), count(written)), bars
 	})
-	c.Title, c.Legend, c.Top, c.Middle = "Rows", []string{"read", "written", "failed"}, count(int64(top)), count(int64(top/2))
+	c.Title, c.Legend = "Rows", []string{"read", "written", "failed", "reverted"}
+	c.Top, c.Middle = count(int64(top)), count(int64(top.middle()))
 	return c
 }
 
 func durationChart(batches []warehouse.Batch) chart {
-	c, top := plot(batches, float64(2*time.Millisecond), func(b warehouse.Batch) (string, []bar) {
-		return took(b.Duration()), []bar{{Class: b.Status, value: float64(b.Duration())}}
+	c, top := plot(batches, func(b warehouse.Batch) (string, []bar) {
+		return took(b.Duration()), []bar{{Class: b.Status, value: float64(b.Duration().Milliseconds())}}
 	})
-	c.Title, c.Legend, c.Top, c.Middle = "Duration", []string{"succeeded", "failed"}, took(time.Duration(top)), took(time.Duration(top/2))
+	c.Title, c.Legend = "Duration", []string{"succeeded", "failed", "reverted"}
+	c.Top, c.Middle = took(time.Duration(top)*time.Millisecond), took(time.Duration(top.middle())*time.Millisecond)
 	return c
 }
 
-// plot lays out batches that come newest first, on a scale that reaches at least to least.
-func plot(batches []warehouse.Batch, least float64, measure func(warehouse.Batch) (tip string, bars []bar)) (c chart, top float64) {
-	const fewestSlots, barShare, thinnest = 20, 0.76, 1
+// plot lays out batches that come newest first.
+func plot(batches []warehouse.Batch, measure func(warehouse.Batch) (tip string, bars []bar)) (c chart, top scale) {
+	const fewestSlots, barShare = 20, 0.76
 	c.From, c.To = batches[len(batches)-1].StartedAt, batches[0].StartedAt
 	slot := 100 / float64(max(len(batches), fewestSlots))
-	top = least
+	var largest float64
 	for i, b := range slices.Backward(batches) {
 		tip, bars := measure(b)
-		bars = slices.DeleteFunc(bars, func(b bar) bool { return b.value <= 0 })
+		bars = slices.DeleteFunc(bars, func(b bar) bool { return b.value < 1 })
 		for _, b := range bars {
-			top = max(top, b.value)
+			largest = max(largest, b.value)
 		}
 		c.Columns = append(c.Columns, column{
 			Batch: b.ID, Tip: fmt.Sprintf("Batch %d, %s, %s: %s", b.ID, instant(b.StartedAt), b.Status, tip),
-			Failed: b.Status == "failed" || b.Status == "held", X: 100 - float64(i+1)*slot, Width: slot * barShare, Bars: bars,
+			Status: b.Status, X: 100 - float64(i+1)*slot, Width: slot * barShare, Bars: bars,
 		})
 	}
-	top = roundUp(top)
+	top = scaleFor(largest)
 	for _, column := range c.Columns {
 		for i := range column.Bars {
 			b := &column.Bars[i]
-			b.Height = max(100*b.value/top, thinnest)
+			b.Height = top.height(b.value)
 			b.Y = 100 - b.Height
 		}
 	}
 	return c, top
 }
 
-// roundUp is the next of 2, 4, 6, 8, 10, 20, 40 and so on: a round number with a round half.
-func roundUp(n float64) float64 {
-	step := 2 * math.Pow10(int(math.Floor(math.Log10(n))))
-	if n <= step/2 {
-		return step / 2
+// scale is the top of a logarithmic scale. Its foot is at 0.1, so that a value of 1 has a bar.
+type scale float64
+
+// scaleFor is the first of 10, 1,000, 100,000 and so on that is large enough. Those have a round middle.
+func scaleFor(largest float64) scale {
+	top := 10.0
+	for top < largest {
+		top *= 100
 	}
-	return math.Ceil(n/step) * step
+	return scale(top)
+}
+
+func (s scale) middle() float64 { return math.Round(math.Sqrt(float64(s) / 10)) }
+
+func (s scale) height(value float64) float64 {
+	return 100 * math.Log(10*value) / math.Log(10*float64(s))
 }

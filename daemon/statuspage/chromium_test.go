@@ -127,13 +127,24 @@ func (b *browser) want(script, value string) {
 	}
 }
 
-// follow runs a script that leads to another page, and waits for that.
+// await waits until a script has a value.
+func (b *browser) await(script, value string) {
+	b.t.Helper()
+	for deadline := time.Now().Add(time.Minute); b.eval(script) != value; time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			b.t.Fatalf("%s\n got %q\nwant %q", script, b.eval(script), value)
+		}
+	}
+}
+
+// follow runs a script that leads to another page, and waits for that. The page then stays as it is until its pace is set.
 func (b *browser) follow(script string) {
 	b.t.Helper()
 	b.loaded = false
 	for b.eval(script); !b.loaded; {
 		b.receive()
 	}
+	b.pace(anHour, anHour)
 }
 
 func (b *browser) emulate(width int, scheme string) {

@@ -2,7 +2,9 @@ package statuspage
 
 import (
 	"html/template"
+	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -14,6 +16,9 @@ var formats = template.FuncMap{
 	"instant":  instant,
 	"relative": relative,
 	"brief":    brief,
+	"phrases":  phrases,
+	"join":     strings.Join,
+	"seconds":  func(n float64) string { return took(time.Duration(n * float64(time.Second))) },
 	"text":     orEmpty,
 	"bytes":    func(n int64) string { return humanize.Bytes(uint64(n)) },
 	"percent":  func(n float64) string { return strconv.FormatFloat(n, 'f', 2, 64) + "%" },
@@ -51,6 +56,24 @@ func brief(most int, text string) string {
 		}
 	}
 	return text
+}
+
+// phrase is a stretch of advice: prose, or a command to copy.
+type phrase struct {
+	Text      string
+	IsCommand bool
+}
+
+var quotedCommand = regexp.MustCompile(`"(rowmill [^"]*)"`)
+
+// phrases splits a health's detail at the commands that it quotes.
+func phrases(advice string) (split []phrase) {
+	var from int
+	for _, at := range quotedCommand.FindAllStringSubmatchIndex(advice, -1) {
+		split = append(split, phrase{Text: advice[from:at[0]]}, phrase{Text: advice[at[2]:at[3]], IsCommand: true})
+		from = at[1]
+	}
+	return append(split, phrase{Text: advice[from:]})
 }
 
 func orEmpty(text *string) string {

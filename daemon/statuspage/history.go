@@ -23,8 +23,12 @@ const olderBatches = `select * from rowmill.batches
 // history is a dataset, and one page of its batches, newest first.
 type history struct {
 	Dataset dataset
-	Batches []warehouse.Batch
-	Charts  []chart
+	// DefinedAt is a file and a line, or empty. Failure is nil unless the dataset is failing.
+	DefinedAt string
+	Failure   *failure
+	Changes   []schemaChange
+	Batches   []warehouse.Batch
+	Charts    []chart
 	// Older is the "before" of the next page, or empty.
 	Older string
 }
@@ -45,7 +49,15 @@ func (s *site) history(ctx context.Context, q query) (any, error) {
 	if at < 0 {
 		return nil, refusal{http.StatusNotFound, "No such dataset", fmt.Sprintf("The warehouse has no dataset %q.", name)}
 	}
-	page := history{Dataset: assess(datasets[at])}
+	page := history{Dataset: assess(datasets[at]), DefinedAt: s.DefinedAt(name)}
+	if page.Dataset.Health == warehouse.Failing {
+		if page.Failure, err = s.failureOf(ctx, datasets[at]); err != nil {
+			return nil, err
+		}
+	}
+	if page.Changes, err = s.changesOf(ctx, name); err != nil {
+		return nil, err
+	}
 	rows, _ := s.Warehouse.Query(ctx, olderBatches, name, before, q.Get("only") == "failed", batchesPerPage+1)
 	if page.Batches, err = pgx.CollectRows(rows, pgx.RowToStructByName[warehouse.Batch]); err != nil {
 		return nil, err

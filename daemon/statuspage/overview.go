@@ -35,17 +35,19 @@ type dataset struct {
 	Condition condition
 }
 
+func conditionOf(health warehouse.Health) condition {
+	if at := slices.IndexFunc(conditions, func(c condition) bool { return c.Name == string(health) }); at >= 0 {
+		return conditions[at]
+	}
+	return off
+}
+
 // assess counts a dataset under its health, unless it is off, or is running and has nothing wrong with it.
 func assess(d warehouse.Dataset) dataset {
-	at := slices.IndexFunc(conditions, func(c condition) bool { return c.Name == string(d.Health) })
-	switch {
-	case at < 0:
-		return dataset{d, off}
-	case d.Active() && !d.Health.NeedsAttention() && d.Activity() == running.Name:
+	if d.Active() && !d.Health.NeedsAttention() && d.Activity() == running.Name {
 		return dataset{d, running}
-	default:
-		return dataset{d, conditions[at]}
 	}
+	return dataset{d, conditionOf(d.Health)}
 }
 
 // matches reports whether the dataset's text has all the words, which are in lower case.
@@ -59,6 +61,21 @@ func (d dataset) matches(words []string, redact func(string) string) bool {
 	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 }
 
+// passesMenus reports whether the dataset has the source, the tag and the group that are asked for.
+func (d dataset) passesMenus(q query) bool {
+	source, tag, group := q.Get("source"), q.Get("tag"), q.Get("group")
+	return (source == "" || source == d.Source) && (tag == "" || slices.Contains(d.Tags, tag)) && (group == "" || group == orEmpty(d.Group))
+}
+
+func filtersOf(q query) (filters []string) {
+	for _, filter := range []struct{ parameter, label string }{{"state", "health"}, {"source", "source"}, {"tag", "tag"}, {"group", "group"}} {
+		if value := q.Get(filter.parameter); value != "" {
+			filters = append(filters, filter.label+" “"+value+"”")
+		}
+	}
+	return filters
+}
+
 type tally struct {
 	Name  string
 	Count int
@@ -70,7 +87,10 @@ type overview struct {
 	Total, Found  int
 	Tallies       []tally
 	Sources, Tags []string
-	Datasets      []dataset
+	// Filters name the menus and the health that narrow the list, as in: source “shop”.
+	Filters  []string
+	Logs     []warehouse.Log
+	Datasets []dataset
 	// From and To are the places of the first and last shown, Of so many. Previous and Next are empty at the ends.
 	From, To, Of   int
 	Previous, Next string
@@ -81,13 +101,17 @@ func (s *site) overview(ctx context.Context, q query) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	logs, err := warehouse.Logs(ctx, s.Warehouse)
+	if err != nil {
+		return nil, err
+	}
 	const mostWords = 16
 	var (
-		page               = overview{Total: len(stored)}
-		words              = strings.Fields(strings.ToLower(q.Get("q")))
-		source, tag, state = q.Get("source"), q.Get("tag"), q.Get("state")
-		sources, tags      = map[string]bool{}, map[string]bool{}
-		counts             = map[condition]int{}
+		page          = overview{Total: len(stored), Logs: logs, Filters: filtersOf(q)}
+		words         = strings.Fields(strings.ToLower(q.Get("q")))
+		state         = q.Get("state")
+		sources, tags = map[string]bool{}, map[string]bool{}
+		counts        = map[condition]int{}
 	)
 	if len(words) > mostWords {
 		return nil, badRequest("A search has at most %d words.", mostWords)
@@ -98,7 +122,7 @@ func (s *site) overview(ctx context.Context, q query) (any, error) {
 		for _, tag := range d.Tags {
 			tags[tag] = true
 		}
-		if source != "" && d.Source != source || tag != "" && !slices.Contains(d.Tags, tag) || !d.matches(words, s.Redact) {
+		if !d.passesMenus(q) || !d.matches(words, s.Redact) {
 			continue
 		}
 		page.Found++

@@ -1,4 +1,5 @@
-// Package statuspage serves the read-only pages about datasets and their batches. They need no script and no outside asset.
+// Package statuspage serves the read-only pages about datasets and their batches. They use no outside asset.
+// A script keeps them up to date by fetching them again, and they work without it.
 package statuspage
 
 import (
@@ -12,11 +13,19 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/rowmill/rowmill/drivers"
 )
 
 const (
+	// readTimeout is how long a page may wait for the warehouse.
 	readTimeout = 10 * time.Second
-	policy      = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+	// An open page is fetched again every updateEvery. It waits for patience, which is longer than
+	// readTimeout so that a silent warehouse is not taken for a silent daemon.
+	updateEvery = 5 * time.Second
+	patience    = readTimeout + 2*time.Second
+
+	policy = "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 
 //go:embed assets
@@ -29,6 +38,8 @@ type Options struct {
 	Version   string
 	// Redact hides secrets in descriptions and errors.
 	Redact func(string) string
+	// DefinedAt gives the file and line of a dataset's definition, or "" if this daemon has none.
+	DefinedAt func(dataset string) string
 	// Hosts are the domain names by which the pages may be asked for, with commas between.
 	Hosts string
 }
@@ -47,7 +58,9 @@ func New(options Options) http.Handler {
 	routes := http.NewServeMux()
 	routes.Handle("GET /{$}", s.page("overview.html", s.overview))
 	routes.Handle("GET /dataset", s.page("dataset.html", s.history))
-	for _, name := range []string{"style.css", "icon.svg"} {
+	routes.Handle("GET /groups", s.page("groups.html", s.groups))
+	routes.Handle("GET /changes", s.page("changes.html", s.changes))
+	for _, name := range []string{"style.css", "live.js", "icon.svg"} {
 		routes.HandleFunc("GET /"+name, func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, assets, "assets/"+name) })
 	}
 	known := knownHosts(options.Hosts)
@@ -66,12 +79,17 @@ func New(options Options) http.Handler {
 
 // frame is what every template is given.
 type frame struct {
-	Version string
-	Now     time.Time
-	Query   query
-	// Page is the template's own data: an overview, a history or a refusal.
+	Version            string
+	Now                time.Time
+	Query              query
+	Interval, Patience time.Duration
+	Notices            notices
+	// Page is the template's own data, such as an overview, a history or a refusal.
 	Page any
 }
+
+// Reloads reports whether a browser without scripts is to reload the page.
+func (f frame) Reloads() bool { return f.Query.Get("live") != "0" }
 
 // refusal is a request that gets no page.
 type refusal struct {
@@ -85,28 +103,36 @@ func (s *site) page(name string, read func(context.Context, query) (any, error))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), readTimeout)
 		defer cancel()
-		f := frame{Version: s.Version, Query: query{r.URL.Query()}}
-		var err error
-		select {
-		case s.turn <- struct{}{}:
-			func() {
-				defer func() { <-s.turn }()
-				f.Page, err = read(ctx, f.Query)
-			}()
-		case <-ctx.Done():
-			err = ctx.Err()
-		}
+		f := frame{Version: s.Version, Query: query{r.URL.Query()}, Interval: updateEvery, Patience: patience}
+		err := s.inTurn(ctx, func() (err error) {
+			if f.Notices, err = s.notices(ctx); err != nil {
+				return err
+			}
+			f.Page, err = read(ctx, f.Query)
+			return err
+		})
 		if err == nil {
 			s.render(w, http.StatusOK, name, f)
 			return
 		}
 		refused, ok := errors.AsType[refusal](err)
 		if !ok {
-			refused = refusal{http.StatusServiceUnavailable, "The warehouse cannot be read", err.Error()}
+			refused = refusal{http.StatusServiceUnavailable, "The warehouse cannot be read", drivers.Describe(err)}
 		}
 		f.Page = refused
 		s.render(w, refused.status, "refusal.html", f)
 	})
+}
+
+// inTurn lets one request at a time read the warehouse.
+func (s *site) inTurn(ctx context.Context, read func() error) error {
+	select {
+	case s.turn <- struct{}{}:
+		defer func() { <-s.turn }()
+		return read()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func (s *site) render(w http.ResponseWriter, status int, name string, f frame) {

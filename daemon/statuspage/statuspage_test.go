@@ -36,7 +36,8 @@ func serve(t *testing.T, fixture string) (*httptest.Server, *testserver.Database
 		db.Exec(string(statements))
 	}
 	redact := strings.NewReplacer("hunter2", "[redacted]").Replace
-	server := httptest.NewServer(New(Options{Warehouse: pool, Version: "v1.2.3", Redact: redact, Hosts: "status.example.com, Other.Example.com:443"}))
+	definedAt := func(dataset string) string { return "conf.d/<i>" + dataset + ".toml:12" }
+	server := httptest.NewServer(New(Options{Warehouse: pool, Version: "v1.2.3", Redact: redact, DefinedAt: definedAt, Hosts: "status.example.com, Other.Example.com:443"}))
 	t.Cleanup(server.Close)
 	return server, db
 }
@@ -147,9 +148,9 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestScales(t *testing.T) {
-	for n, want := range map[float64]float64{2: 2, 3: 4, 9: 10, 10: 10, 11: 20, 100: 100, 4001: 6000, 1e15: 1e15} {
-		if got := roundUp(n); got != want {
-			t.Errorf("roundUp(%v) = %v, want %v", n, got, want)
+	for n, want := range map[float64][2]float64{0: {10, 1}, 10: {10, 1}, 11: {1000, 10}, 50000: {1e5, 100}, 1e15: {1e15, 1e7}} {
+		if top := scaleFor(n); [2]float64{float64(top), top.middle()} != want {
+			t.Errorf("the scale for %v has the top %v and the middle %v, want %v", n, top, top.middle(), want)
 		}
 	}
 }

@@ -9,6 +9,7 @@ from (select unnest('{orders,retried,stale,busy,unloaded,resting,gone}'::text[])
 update rowmill.definition set paused = name = 'resting', removed = name = 'gone',
     description = case name when 'orders' then 'Each order as it now stands.' when (table markup) then name end;
 
+insert into rowmill.process (id, daemon, conf, loaded_at, seen_at) values ('rowmill a 1', true, '', now(), now() + interval '1 day');
 insert into rowmill.timer (name, kind, schedule, due_at, owed_since)
 select name, 'refresh', schedule, now() + '290s', case when name in ('stale', 'resting', 'gone') then now() - interval '115 min' end from rowmill.definition;
 insert into rowmill.last_success (name, started_at, finished_at)
