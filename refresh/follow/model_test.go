@@ -191,12 +191,12 @@ func newMillOf(t *testing.T, datasets string, sliceBytes int) *mill {
 	}
 	// A server has only so many slots, and a long run draws more histories than that.
 	t.Cleanup(func() { m.must(follow.Remove(context.Background(), pool, "s", drivers.LogOf(source), conf.Redact)) })
-	var datasets []*spec.Dataset
+	var followed []*spec.Dataset
 	for _, d := range conf.Followed()["s"] {
-		datasets = append(datasets, &d.Dataset)
+		followed = append(followed, &d.Dataset)
 		m.members = append(m.members, refresh.Member{Dataset: &d.Dataset, Source: source, Follower: m.follower})
 	}
-	m.follower.Members = follow.MembersOf(datasets)
+	m.follower.Members = follow.MembersOf(followed)
 	return m
 }
 
