@@ -15,7 +15,8 @@ import (
 const (
 	// blockerPoll is shorter than any wait for a lock, so that each wait is seen before it times out.
 	blockerPoll = 400 * time.Millisecond
-	// pollsBeforeWarning is how long a wait lasts before it is logged. Only a hook waits that long.
+	// pollsBeforeWarning is how many polls in a row must find the connection blocked before a warning is logged. Only a
+	// hook waits that long.
 	pollsBeforeWarning = 8
 )
 
@@ -45,7 +46,7 @@ func watchBlockers(ctx context.Context, pool *pgxpool.Pool, process int32, log *
 	return w
 }
 
-// pause reports false if the watch was stopped first.
+// pause waits until the next poll is due. It reports false if the watch was stopped first.
 func (w *blockerWatch) pause() bool {
 	select {
 	case <-w.stopped:
@@ -57,7 +58,7 @@ func (w *blockerWatch) pause() bool {
 
 func (w *blockerWatch) stop() { close(w.stopped) }
 
-// blocker names the session that was last seen in the way.
+// blocker describes the session that last blocked the connection, for an error message.
 func (w *blockerWatch) blocker() string {
 	if w == nil || w.last.Load() == nil {
 		return "another session"
@@ -65,12 +66,13 @@ func (w *blockerWatch) blocker() string {
 	return *w.last.Load()
 }
 
-// findBlocker returns the session that a server process waits for, or "". Of several, it prefers one that is not itself waiting.
+// findBlocker describes the session that blocks the Postgres backend with this process id, or returns "" if none does.
+// If several block it, one that is not itself blocked is preferred.
 func findBlocker(ctx context.Context, pool *pgxpool.Pool, process int32) string {
 	ctx, cancel := txn.Afterwards(ctx)
 	defer cancel()
 	var session string
-	// The name only adds to a message, so an error is as good as no answer.
+	// The name only improves a message, so an error is ignored.
 	_ = pool.QueryRow(ctx, `select `+table.SessionSQL+`
 		from pg_stat_activity a
 		where a.pid in (select unnest(pg_blocking_pids(pid)) from pg_stat_get_activity($1) where wait_event_type = 'Lock')

@@ -16,7 +16,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
-// call is what the steps of one call of the Engine share. Its fields do not change.
+// call holds what the steps of one call of an Engine method share, such as the connection and the sessions at the
+// sources. Its fields do not change once the call has started.
 type call struct {
 	engine  *Engine
 	conn    *pgx.Conn
@@ -24,9 +25,9 @@ type call struct {
 	request Request
 	started time.Time
 	sources *feed.Sessions
-	// blockers is nil unless the unit is locked.
+	// blockers is nil unless the call holds the locks of the unit's datasets.
 	blockers *blockerWatch
-	// resources are freed by end.
+	// resources are the temporary files and cleanup functions that last until end is called.
 	resources *rows.Scratch
 }
 
@@ -45,7 +46,8 @@ func (e *Engine) begin(ctx context.Context, conn *pgx.Conn, unit Unit, request R
 	return ctx, c
 }
 
-// lock starts a call that has the unit's datasets to itself. If it returns an error, the call has ended.
+// lock starts a call that holds the advisory lock of each of the unit's datasets. If it returns an error, it has
+// already ended the call.
 func (e *Engine) lock(ctx context.Context, conn *pgx.Conn, unit Unit, request Request) (context.Context, *call, error) {
 	ctx, c := e.begin(ctx, conn, unit, request)
 	names := make([]string, len(unit.Members))
@@ -67,7 +69,7 @@ func (e *Engine) lock(ctx context.Context, conn *pgx.Conn, unit Unit, request Re
 	return ctx, c, nil
 }
 
-// locked does work in a call that has the unit's datasets to itself.
+// locked runs work in a call that holds the locks of the unit's datasets, and then ends the call.
 func (e *Engine) locked(ctx context.Context, conn *pgx.Conn, unit Unit, request Request, work func(context.Context, *call) error) error {
 	ctx, c, err := e.lock(ctx, conn, unit, request)
 	if err != nil {
@@ -93,7 +95,7 @@ func (c *call) end() {
 	c.resources.Close()
 }
 
-// guard does work, and returns whatever ends it, a panic included, as an error fit to show.
+// guard runs work. It turns a panic into an error, and passes any error through explain.
 func (c *call) guard(ctx context.Context, work func() error) (err error) {
 	defer func() { err = c.explain(ctx, err) }()
 	defer drivers.Recover(&err)

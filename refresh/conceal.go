@@ -22,7 +22,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/undo"
 )
 
-// pendingConcealment returns what a task's table and kept rows still show of the columns that it now hides, going by these columns of the source.
+// pendingConcealment returns the columns that the config now masks or skips, but whose old values are still in the
+// task's table or kept rows. source are the source's columns.
 func pendingConcealment(t resumed, source []drivers.Column) conceal.Work {
 	inTable := func(name string) bool {
 		_, ok := t.Table.ColumnInAnyCase(name)
@@ -33,13 +34,15 @@ func pendingConcealment(t resumed, source []drivers.Column) conceal.Work {
 	return conceal.Work{Dataset: t.Dataset, Table: t.Table, Columns: pending, Source: source, Record: t.State.Privacy}
 }
 
-// doubtHashes returns a *feed.DoubtError if the hashes in a task's table would not match the values that it is about to load.
+// doubtHashes returns a *feed.DoubtError if the masked values in a task's table were hashed differently from those that
+// it is about to load, as after a change of the mask key.
 func doubtHashes(c *call, t resumed, scratch *rows.Scratch) error {
 	policy := t.Privacy()
 	if t.plan.Restarts || !t.State.Filled || policy.Doubt(t.State.Privacy) == "" {
 		return nil
 	}
-	// A column whose mask is gone from the config may be gone from the source too.
+	// The mask may have left the config because its column has left the source, which is no cause for doubt. So ask the
+	// source which columns it has now.
 	if t.replayed == nil && !t.session.Traits().Schemaless {
 		described, err := feed.Describe(t.feedInput(c, scratch))
 		if err != nil {
@@ -53,7 +56,8 @@ func doubtHashes(c *call, t resumed, scratch *rows.Scratch) error {
 	return nil
 }
 
-// nextPrivacy returns what the warehouse has of the source's columns once a batch that read them has committed.
+// nextPrivacy returns the record of which columns the warehouse holds in the clear, and which masked, once the batch
+// has committed.
 func (w written) nextPrivacy() privacy.Record {
 	load := privacy.Load{Batch: w.batch.ID, Columns: w.Columns, ReplacesAll: w.plan.Restarts || !w.State.Filled}
 	if w.layout != nil {
@@ -62,8 +66,10 @@ func (w written) nextPrivacy() privacy.Record {
 	return privacy.Policy{Dataset: w.Dataset}.AfterLoading(w.State.Privacy, load)
 }
 
-// concealOldValues hashes or clears the values that a task loaded before their column was hidden, in a transaction of its own. It reports whether there were any.
-// That cannot be undone, so it first makes sure that the definition fits the source and the table.
+// concealOldValues hashes or clears the values that a task loaded before their column was masked or skipped. It does so
+// in a transaction of its own, and reports whether there were any such values.
+//
+// This cannot be undone, so it first makes sure that the dataset's definition fits the source and the table.
 func concealOldValues(ctx context.Context, c *call, t resumed, scratch *rows.Scratch) (bool, error) {
 	source := t.Stored.Columns
 	if !t.Privacy().HidesAny() || !t.Table.Exists() && t.Stored.Privacy.Columns == nil || source != nil && pendingConcealment(t, source).Columns == nil {
@@ -136,7 +142,7 @@ func recordConcealment(ctx context.Context, c *call, t resumed, work conceal.Wor
 		changes = append(changes, change)
 		isInKey := slices.ContainsFunc(state.PrimaryKey, func(name string) bool { return strings.EqualFold(name, cmp.Or(column.Source, column.Name)) })
 		if isInKey && state.Position.Identity != "" {
-			// The fingerprints were made of the clear values.
+			// The cursor's fingerprints were made of the unmasked primary key, so they would match no row from now on.
 			state.Position.Position = state.Position.WithoutFingerprints()
 			undo.QueueFingerprintRemoval(statements, t.Dataset.Name)
 		}

@@ -30,11 +30,11 @@ func (e *Engine) Verify(ctx context.Context, conn *pgx.Conn, member Member, requ
 // Forecast is what the next refresh would change.
 type Forecast struct {
 	Counts
-	// Changes are those of the table's definition.
+	// Changes describe how the table's definition would change, for example by gaining a column.
 	Changes []string
 }
 
-// Plan reads all that the next refresh would, and writes nothing.
+// Plan reads everything that the next refresh would, and reports what that refresh would change. It writes nothing.
 func (e *Engine) Plan(ctx context.Context, conn *pgx.Conn, member Member, request Request) (Forecast, error) {
 	var writes Counts
 	forecast, err := e.dryRun(ctx, conn, member, request, cmp.Or(request.Kind, KindRefresh), func(ctx context.Context, s strategy.Strategy, t strategy.Target, part strategy.Part) (err error) {
@@ -45,10 +45,11 @@ func (e *Engine) Plan(ctx context.Context, conn *pgx.Conn, member Member, reques
 	return forecast, err
 }
 
-// inspection looks at a part in place of writing it.
+// inspection is what a dry run does with a part instead of writing it.
 type inspection func(context.Context, strategy.Strategy, strategy.Target, strategy.Part) error
 
-// dryRun takes a batch as far as its strategy, and hands it to inspect instead. It returns what it read, and the changes that the table would need.
+// dryRun takes the steps of a refresh up to the write, and then calls inspect on each part instead. It returns the
+// counts of the rows that it read, and the changes that the table's definition would need.
 func (e *Engine) dryRun(ctx context.Context, conn *pgx.Conn, member Member, request Request, kind Kind, inspect inspection) (forecast Forecast, err error) {
 	err = e.locked(ctx, conn, Alone(member), request, func(ctx context.Context, c *call) error {
 		return withRowTrial(ctx, c, func(triesRows bool) error {
@@ -71,7 +72,7 @@ func (e *Engine) dryRun(ctx context.Context, conn *pgx.Conn, member Member, requ
 	return forecast, err
 }
 
-// resumeDry finds where the call's one dataset goes on from, for a batch that will not be recorded.
+// resumeDry is the resume step of a dry run, which has one dataset and records no batch.
 func resumeDry(ctx context.Context, c *call, kind Kind) (resumed, error) {
 	member, _ := c.unit.member(c.unit.Members[0].Dataset.Name)
 	p, err := plan.For(member.Dataset, kind)

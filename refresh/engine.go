@@ -1,8 +1,31 @@
-// Package refresh is what one refresh does. It knows nothing of when refreshes run, or of jobs.
+// Package refresh does the work on a dataset's table: refreshing, verifying, reverting, replaying and erasing. It knows
+// nothing of schedules or jobs.
 //
-// Engine.Run, and refreshOnce below it, show the whole of a refresh. Each step takes the values of
-// the step before and returns new ones: a task is resumed, then fetched, then fitted, then written.
-// The steps only connect the packages below this one, and docs/architecture.md says what each of those does.
+// Start with [Engine.Run] and refreshOnce below it, which show the whole of a refresh. The steps only connect the
+// packages below this one, and docs/architecture.md says what each of those does.
+//
+// # Words
+//
+// docs/glossary.md defines the words that users see, such as batch, cursor and held. The code adds these:
+//   - A unit is the datasets that are refreshed together: one dataset, or a group. Each of them is a member.
+//   - A call is one call of a method of the Engine, for one unit.
+//   - A round is the batches that commit in one transaction. Most calls make one round.
+//   - A task is the work on one member in one round, and becomes one batch.
+//   - A catch-up is a run of batches that follow each other at once, because max_rows or max_window cut them short.
+//   - A fill gives the table's older rows their values in a column that the source has gained.
+//
+// For example, a refresh of a group with the datasets orders and items is one call, with one round of two tasks.
+//
+// # Steps
+//
+// Each step takes the values of the step before, and returns a type that embeds them:
+//
+//	task     has a plan, and a batch that is recorded as running
+//	resumed  has loaded the dataset's state and looked up its table
+//	fetched  has begun to read the source
+//	fitted   has matched the source's columns with the table's
+//	opened   has the table ready in the round's transaction
+//	written  has its rows in the table, not yet committed
 package refresh
 
 import (
@@ -26,28 +49,34 @@ import (
 	"github.com/rowmill/rowmill/refresh/usersql"
 )
 
-// Engine does the work on a warehouse's datasets. It is safe for concurrent use.
+// Engine refreshes and maintains the datasets of one warehouse. It is safe for concurrent use.
 type Engine struct {
-	// Pool serves what must not depend on a batch's own connection, such as recording its failure.
+	// Pool provides connections for the work that cannot use a batch's own, such as recording the batch's failure after
+	// that connection was lost.
 	Pool *pgxpool.Pool
 	// Log and Now default to slog.Default and time.Now.
 	Log *slog.Logger
 	Now func() time.Time
-	// Limits may be left zero.
+	// Limits are the sizes at which the engine changes how it works. A field that is zero has its default.
 	Limits Limits
 }
 
 // Limits are the sizes at which the engine changes how it works. Tests lower them, to reach with a handful of rows what a large load would.
 type Limits struct {
 	Cursor cursor.Limits
-	// ManyRows is where an upsert starts to delete and insert, in place of updating. The default is 5,000.
+	// ManyRows is the number of rows from which an upsert deletes and inserts rows instead of updating them, which is
+	// faster. The default is 5,000.
 	ManyRows int64
-	// LargeTable is the size in bytes from which a Postgres table is read by its row versions. The default is 8 MiB.
+	// LargeTable is the size in bytes from which only the changed rows of a Postgres table are read, as
+	// feed.RowVersions describes. The default is 8 MiB.
 	LargeTable int64
 }
 
-// Run makes a batch for each member of a unit, on conn. Their rows, cursors and records commit together.
-// Batches that fail are recorded as such, and change nothing else. drivers.IsRetryable tells whether the error is worth another attempt.
+// Run refreshes a unit on conn, and makes a batch for each member. The rows, cursors and records of those batches
+// commit together.
+//
+// A batch that fails is recorded as failed, and loads nothing. drivers.IsRetryable tells whether the error is worth
+// another attempt.
 func (e *Engine) Run(ctx context.Context, conn *pgx.Conn, unit Unit, request Request) ([]Outcome, error) {
 	asked := plan.Request{Kind: cmp.Or(request.Kind, KindRefresh), Ends: feed.Ends{From: request.From, To: request.To}, Named: request.Named}
 	rounds, err := plan.Rounds(unit.datasets(), asked)
@@ -65,8 +94,10 @@ func (e *Engine) Run(ctx context.Context, conn *pgx.Conn, unit Unit, request Req
 	return runRounds(ctx, c, rounds)
 }
 
-// runRounds makes the batches of a call that has its unit's locks.
-// There is one round, except that a delete check or a backfill follows a group's refresh, and a delete check may be followed by a load of the rows that it finds missing.
+// runRounds makes the batches of a call that holds its unit's locks, one round after another.
+//
+// There is usually one round. In a group, a delete check or a backfill comes after a round that refreshes the members.
+// If a delete check finds rows missing from a table, one more round loads them.
 func runRounds(ctx context.Context, c *call, rounds [][]plan.Plan) ([]Outcome, error) {
 	var outcomes []Outcome
 	for len(rounds) > 0 {
@@ -92,7 +123,7 @@ func runRounds(ctx context.Context, c *call, rounds [][]plan.Plan) ([]Outcome, e
 	return outcomes, nil
 }
 
-// makeBatches takes a recorded round to its commit, or else records its failure.
+// makeBatches runs a round whose batches are recorded as running. It commits them, or records that they failed.
 func makeBatches(ctx context.Context, c *call, r round) (outcomes []Outcome, err error) {
 	err = c.guard(ctx, func() error {
 		released, err := releaseHeld(ctx, c, r)
@@ -108,7 +139,7 @@ func makeBatches(ctx context.Context, c *call, r round) (outcomes []Outcome, err
 	return outcomes, nil
 }
 
-// refreshRound is refreshOnce, made a second time if the warehouse refuses a row.
+// refreshRound calls refreshOnce, and calls it again if the warehouse refuses a row. See withRowTrial.
 func refreshRound(ctx context.Context, c *call, r round) (outcomes []Outcome, err error) {
 	err = withRowTrial(ctx, c, func(triesRows bool) error {
 		outcomes, err = refreshOnce(ctx, c, r, triesRows)
@@ -117,7 +148,7 @@ func refreshRound(ctx context.Context, c *call, r round) (outcomes []Outcome, er
 	return outcomes, err
 }
 
-// refreshOnce is the whole of a refresh.
+// refreshOnce takes a round through every step of a refresh, from loading the datasets' states to the commit.
 func refreshOnce(ctx context.Context, c *call, r round, triesRows bool) ([]Outcome, error) {
 	scratch := &rows.Scratch{}
 	defer scratch.Close()
@@ -127,20 +158,21 @@ func refreshOnce(ctx context.Context, c *call, r round, triesRows bool) ([]Outco
 	if err != nil {
 		return nil, err
 	}
-	// In a group, a child's requests are made of its parent's new rows, so the parent takes the next two steps first.
+	// A dataset with for_each sends a request for each row of its parent. If the parent is in this round, it is fetched
+	// and fitted first, so that its new rows are known.
 	ready, resumed, err := readyParents(ctx, c, r, resumed, scratch, triesRows)
 	if err != nil {
 		return nil, err
 	}
-	// Start reading the sources. Each feed says what its rows mean, and where to go on from next time.
+	// Start reading the sources. Each feed says what its rows mean, and where the next refresh is to start.
 	fetched, err := fetchAll(ctx, c, r, resumed, scratch, triesRows)
 	if err != nil {
 		return nil, err
 	}
-	// Match the columns with each table's, and change the tables that need it.
+	// Match the source's columns with each table's, and alter the tables that need it.
 	fitted, err := fitAll(ctx, c, r, fetched, scratch)
 	if err == nil {
-		// If a table has gained a column, read its older rows' values too.
+		// If a table has gained a column, also read the values of its older rows in that column.
 		fitted, err = fetchFills(ctx, c, r, fitted, scratch)
 	}
 	if err == nil {
@@ -157,8 +189,9 @@ func refreshOnce(ctx context.Context, c *call, r round, triesRows bool) ([]Outco
 	return outcomes, err
 }
 
-// withRowTrial runs work. If the warehouse refuses a row without saying which, it runs it again, from the
-// source, with each row tried first. The row is then named in the error, or rejected if on_bad_value says so.
+// withRowTrial runs work with triesRows false. If the warehouse refuses a row without saying which, as a CHECK
+// constraint may, it runs work again with triesRows true. The source is then read again, and the rows are tried before
+// they are written, so that the bad one can be named in the error, or rejected if on_bad_value says so.
 func withRowTrial(ctx context.Context, c *call, work func(triesRows bool) error) error {
 	err := work(false)
 	_, atSource := errors.AsType[*feed.SourceError](err)
@@ -171,12 +204,14 @@ func withRowTrial(ctx context.Context, c *call, work func(triesRows bool) error)
 	return work(true)
 }
 
-// Deliver sends the rows and notifications that wait for a dataset or group, oldest first. It returns ErrBusy if another session is at it.
+// Deliver sends the rows and notifications that are waiting for a dataset or group, oldest first. It returns ErrBusy if
+// another session is sending them.
 func (e *Engine) Deliver(ctx context.Context, to Recipient) error {
 	return e.Pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error { return delivery.Send(ctx, conn.Conn(), to) })
 }
 
-// Prune lets go of kept rows that have expired, and deletes the batches older than keepHistory that own no rows.
+// Prune deletes the kept rows that have expired. It also deletes the records of the batches that are older than
+// keepHistory and own no rows.
 func (e *Engine) Prune(ctx context.Context, keepHistory time.Duration) error {
 	if err := undo.Expire(ctx, e.Pool); err != nil {
 		return err

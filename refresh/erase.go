@@ -24,7 +24,7 @@ import (
 
 // Erasure says which rows to erase.
 type Erasure struct {
-	// Where are the conditions that a row must all meet.
+	// Where are the conditions. A row is erased if it meets all of them.
 	Where []erase.Condition
 	// DryRun counts the rows, and changes nothing.
 	DryRun bool
@@ -34,18 +34,20 @@ type Erasure struct {
 type Erased struct {
 	Dataset string `json:"dataset"`
 	erase.Counts
-	// AtSource is how many of the rows the source still has.
+	// AtSource is how many of the erased rows the source still has, and so could be loaded again.
 	AtSource int64 `json:"source_rows"`
 	// SourceError, if set, is why the source could not be searched.
 	SourceError string `json:"source_error,omitempty"`
-	// Gap, if set, is why the warehouse may have more of the rows than were found, and what to do about it.
+	// Gap, if set, says why the warehouse may hold matching rows that were not found, and what to do about it.
 	Gap string `json:"incomplete,omitempty"`
-	// NoColumn, if set, is a column of the conditions that the dataset lacks. It was then not searched.
+	// NoColumn, if set, names a column that a condition uses and the dataset lacks. The dataset was then not searched.
 	NoColumn string `json:"no_column,omitempty"`
 }
 
-// Erase removes rows, and every version of their primary keys, from the tables, kept rows, rejects and waiting deliveries of some
-// datasets, in one transaction. It keeps no copy and makes no batch. It also searches the sources, and a failure there does not stop it.
+// Erase removes the matching rows from the tables, kept rows, rejects and waiting deliveries of some datasets, in one
+// transaction. Every other version with the same primary key is removed too. It keeps no copy and makes no batch.
+//
+// It also counts the matching rows that the sources still have. A source that fails does not stop the erasure.
 func (e *Engine) Erase(ctx context.Context, conn *pgx.Conn, members []Member, request Request, erasure Erasure) (results []Erased, err error) {
 	unit := Unit{Members: members}
 	err = e.locked(ctx, conn, unit, request, func(ctx context.Context, c *call) error {
@@ -70,7 +72,7 @@ func (e *Engine) Erase(ctx context.Context, conn *pgx.Conn, members []Member, re
 		defer lock.Unlock(ctx)
 
 		return txn.Commit(ctx, conn, func(pgx.Tx) error {
-			// A table's rows go before those that they refer to.
+			// Erase from a table with a foreign key before the table that the key refers to.
 			for _, t := range slices.Backward(table.ParentsFirst(tasks, func(t resumed) *table.Table { return t.Table })) {
 				result, err := eraseTask(ctx, c, t, erasure.Where)
 				if err != nil {
@@ -94,7 +96,8 @@ func (e *Engine) Erase(ctx context.Context, conn *pgx.Conn, members []Member, re
 // errDryRun rolls an erasure back.
 var errDryRun = errors.New("a dry run")
 
-// resumeToErase finds the table that a dataset last wrote. A dataset that is in doubt, or has a fault, has its rows erased like any other.
+// resumeToErase finds the table that a dataset last wrote. Unlike resumeTask, it does not stop for a dataset that is in
+// doubt or whose definition has a fault, since its rows must be erased all the same.
 func resumeToErase(ctx context.Context, c *call, member Member) (resumed, error) {
 	d := member.Dataset
 	p, err := plan.For(d, spec.KindVerify)
@@ -138,11 +141,13 @@ func eraseTask(ctx context.Context, c *call, t resumed, where []erase.Condition)
 	}
 
 	state := t.Stored
-	// The erased rejects still count, since the source may have later versions that are bad too.
+	// Forget the primary keys of the rejects but keep their count, since the source may have later versions of those
+	// rows that are bad too.
 	if result.Rejects > 0 {
 		state.Rejects = state.Rejects.WithoutKeys()
 	}
-	// rowmill has removed these rows, so an empty table is no cause for doubt.
+	// Record whether any rows are left. Otherwise the next refresh would take an empty table for one that someone had
+	// truncated.
 	if result.Table > 0 {
 		if state.Filled, err = t.Table.HasRows(ctx, own); err != nil {
 			return result, err
@@ -175,7 +180,8 @@ func searchSource(ctx context.Context, c *call, t resumed, search *erase.Search)
 	return count, err
 }
 
-// anyRows starts reading every row that a refresh could load. The plan is that of a comparison, which asks for all of a child's parents.
+// anyRows starts reading every row that a refresh could load. p is the plan of a verify, so that a dataset with
+// for_each asks for all of its parents.
 func anyRows(ctx context.Context, p plan.Plan, in feed.Input) (rows.Result, error) {
 	if p.Parent == "" {
 		return feed.AnyRows(in, p.Layout.KeyIsCursor)

@@ -17,7 +17,7 @@ import (
 	"github.com/rowmill/rowmill/refresh/txn"
 )
 
-// maxErrorLength bounds what is recorded of an error, which may quote a row or a reply.
+// maxErrorLength limits the stored text of an error, which may quote a large row or HTTP response.
 const maxErrorLength = 4000
 
 // failure is an error whose text is safe to show and store.
@@ -29,7 +29,8 @@ type failure struct {
 func (f *failure) Error() string { return f.text }
 func (f *failure) Unwrap() error { return f.cause }
 
-// explain gives an error its cause, its detail and its class, and takes secrets out of it.
+// explain prepares an error for users. It classifies the error, adds Postgres's detail and hint, removes secrets and
+// shortens the text.
 func (c *call) explain(ctx context.Context, err error) error {
 	if err == nil || errors.Is(err, ErrBusy) {
 		return err
@@ -52,7 +53,8 @@ func (c *call) explain(ctx context.Context, err error) error {
 	return &failure{rows.Shorten(c.redact(text), maxErrorLength), err}
 }
 
-// classify puts an error's true cause in its place, and marks it if another attempt may not meet it.
+// classify replaces an error that only follows from a cancellation or a timeout with that cause. It marks the errors
+// that another attempt may not meet, such as a lost connection, as retryable.
 func (c *call) classify(ctx context.Context, err error) error {
 	cause := context.Cause(ctx)
 	_, atSource := errors.AsType[*feed.SourceError](err)
@@ -77,8 +79,10 @@ func (c *call) classify(ctx context.Context, err error) error {
 	}
 }
 
-// recordFailure completes the records of a round that ended with an error, and returns its outcomes with the error that stands.
-// If the error only hid a commit that went through, those are the outcomes that were about to commit, and there is no error.
+// recordFailure records a round's batches as failed or cancelled, and returns their outcomes and the error.
+//
+// The commit may have gone through in spite of the error, as when the connection is lost just after COMMIT was sent.
+// The outcomes are then those in committing, and there is no error unless the batch was held.
 func recordFailure(ctx context.Context, c *call, r round, committing []Outcome, cause error) ([]Outcome, error) {
 	status := Failed
 	if errors.Is(cause, context.Canceled) {

@@ -17,14 +17,17 @@ import (
 type fetched struct {
 	resumed
 	feed.Reading
-	// converter takes its rows to the table's columns, and counts the bad ones.
+	// converter converts the rows to the table's columns, and counts those with bad values.
 	converter convert.Converter
-	// streams says that its rows are read from the source as they are written, and do not wait on disk.
+	// streams is true if the rows are written as they come from the source, and false if they wait on disk.
 	streams bool
 }
 
-// fetchAll starts each task's feed. A session runs one query at a time, and every table must be fitted before any is
-// written, so all the tasks but the first wait on disk. The first is read last, and its rows are written as they come.
+// fetchAll starts each task's feed.
+//
+// A session runs one query at a time, and every table must be fitted before any is written. So the rows of all the
+// tasks but the first are read into temporary files. The first task is started last, and its rows are written as they
+// come.
 func fetchAll(ctx context.Context, c *call, r round, tasks []resumed, scratch *rows.Scratch, triesRows bool) ([]fetched, error) {
 	if err := describeAll(c, r, tasks, scratch); err != nil {
 		return nil, err
@@ -48,7 +51,8 @@ func fetchAll(ctx context.Context, c *call, r round, tasks []resumed, scratch *r
 	return all, nil
 }
 
-// describeAll shows a session every dataset that shares it, before any is read. A driver can then still take a new snapshot if one of their tables needs it.
+// describeAll asks the sources to describe the query of every task, before any rows are read. At that point a driver
+// can still take a new snapshot, if one of the tables needs it.
 func describeAll(c *call, r round, tasks []resumed, scratch *rows.Scratch) error {
 	for _, t := range tasks {
 		traits := t.session.Traits()
@@ -102,18 +106,21 @@ func buffered(parts []feed.Part, scratch *rows.Scratch) ([]feed.Part, error) {
 	return parts, nil
 }
 
-// shapeless reports whether the result is empty and has no columns to go by, as a schemaless source's can be.
+// shapeless reports whether nothing is known of the columns: a schemaless source has sent no rows, and no earlier batch
+// has stored its columns.
 func (f fetched) shapeless() bool {
 	return f.Empty && f.session.Traits().Schemaless && len(f.Stored.Columns) == 0
 }
 
-// toLoad returns what the table is to be fitted to, or false if there is nothing to load or to compare.
+// toLoad returns the input from which package layout fits the table. It reports false if there is nothing to load or to
+// compare.
 func (f fetched) toLoad(c *call) (layout.Input, bool) {
 	in := f.layoutInput(c, f.Reading)
 	if !f.shapeless() {
 		return in, f.Table.Exists() || !in.KeysOnly
 	}
-	// The table's own columns can stand in, unless they are the result of a transform.
+	// With no columns from the source, use the table's own. That does not work with a transform, since the table then
+	// has the columns of its output and not of its input.
 	in.Columns = f.Table.Stored(table.ConstantNames(f.Dataset.Constants)...)
 	return in, f.Table.Exists() && f.Dataset.Transform == ""
 }

@@ -12,7 +12,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// followColumns works out how the task's columns have changed, given its table as it was before the batch fitted it.
+// followColumns works out which of the task's columns have come, gone or changed since the last batch. before is the
+// table as it was before this batch altered it.
 func (f fitted) followColumns(before *table.Table) lineage.Step {
 	known, l := f.State.Lineage, f.layout
 	isLoaded := func(name string) bool { return slices.Contains(rows.Names(l.Loaded.To), name) }
@@ -20,7 +21,7 @@ func (f fitted) followColumns(before *table.Table) lineage.Step {
 	case l.KeysOnly || f.shapeless():
 		return lineage.Step{Columns: known}
 	case l.Named:
-		// Kept rows say nothing of the source's columns as they are now.
+		// These are the kept rows of a replay, which say nothing of the source's columns as they are now.
 		known.Vanished = slices.DeleteFunc(slices.Clone(known.Vanished), isLoaded)
 		return lineage.Step{Columns: known}
 	case f.Stored.TableID != before.ID || !before.Exists():
@@ -41,7 +42,8 @@ func (f fitted) isReshaped() bool {
 	return f.State.Reshaped || isRevealed || len(f.columns.Changes) > 0 || !slices.Equal(f.Columns, f.Stored.Columns)
 }
 
-// staysReshaped reports whether some unsettled rows have yet to be read in their new shape once the batch has committed.
+// staysReshaped returns the next value of State.Reshaped. That stays true after a change of columns or masks until a
+// batch has read the unsettled rows again, because those may all look changed to the cursor.
 func (w written) staysReshaped(advance feed.Advance) bool {
 	isRechecked := slices.ContainsFunc(w.Parts, func(part feed.Part) bool { return part.Rechecked })
 	readsThem := isRechecked && !advance.More && advance.Rechecked+w.counts().Read > 0
@@ -55,13 +57,14 @@ func (w written) staysReshaped(advance feed.Advance) bool {
 	}
 }
 
-// needsFill reports whether the table has older rows that lack their values in some columns, and that the task's own rows will not reach.
-// A source that is schemaless has no values for older rows, as far as anyone can tell.
+// needsFill reports whether the table has older rows that lack their values in a new column, and that the batch would
+// not otherwise write. A schemaless source is taken to have no such values: a new field appears only in new records.
 func (f fitted) needsFill() bool {
 	return f.layout != nil && len(f.columns.Unfilled) > 0 && f.plan.LeavesUnfilled && f.State.Filled && !f.session.Traits().Schemaless
 }
 
-// mayFill reports whether the task is to read everything to fill them. A refresh does not if that is billed, or has been tried in vain.
+// mayFill reports whether the task may read the whole source to fill new columns. An ordinary refresh may not if the
+// source bills for queries, or if an earlier fill could not match the rows.
 func (f fitted) mayFill() bool {
 	if f.plan.Fill == nil {
 		return false
@@ -69,10 +72,11 @@ func (f fitted) mayFill() bool {
 	return f.plan.FillsAtAnyCost || !f.session.Traits().Billed && !f.columns.Unmatched
 }
 
-// fetchFills reads all the rows of each task that needs a fill and may make it. Those are the round's last reads.
+// fetchFills reads the whole source for each task that needs a fill and may make one. These are the round's last
+// queries at the sources.
 func fetchFills(ctx context.Context, c *call, r round, tasks []fitted, scratch *rows.Scratch) ([]fitted, error) {
 	tasks = slices.Clone(tasks)
-	// One task's rows are still coming from its source.
+	// One task's rows are still streaming. They must go to disk before a session can run another query.
 	streaming := &tasks[slices.IndexFunc(tasks, func(f fitted) bool { return f.streams })]
 	for i, f := range tasks {
 		if !f.needsFill() || !f.mayFill() {
@@ -93,14 +97,16 @@ func fetchFills(ctx context.Context, c *call, r round, tasks []fitted, scratch *
 		}
 	}
 	if r.isLast {
-		// The sources need not keep their snapshots while indexes are built and checks run.
+		// Close the sessions after the last row, so that the sources need not keep their snapshots while indexes are
+		// built and checks run.
 		last := &streaming.Parts[len(streaming.Parts)-1]
 		last.Rows = last.Rows.Finally(c.sources.Close)
 	}
 	return tasks, nil
 }
 
-// fetchFill returns a part with all the rows of a task whose own are on disk.
+// fetchFill returns a part with all of the source's rows. The task's own parts must be on disk already. If the last of
+// them has every row, it is used again and the source is not asked.
 func fetchFill(ctx context.Context, c *call, f fitted, scratch *rows.Scratch) (*feed.Part, error) {
 	if last := f.Parts[len(f.Parts)-1]; last.Meaning == feed.Expected && f.plan.SeesAll && last.Extent == "" {
 		return &feed.Part{Rows: last.Rows, Repeated: true}, nil
@@ -116,7 +122,7 @@ func fetchFill(ctx context.Context, c *call, f fitted, scratch *rows.Scratch) (*
 	return &feed.Part{Rows: all.Stream}, err
 }
 
-// nextLineage returns what is to be remembered of the task's columns, and the changes to record.
+// nextLineage returns what to store about the task's columns, and the schema changes to record.
 func (w written) nextLineage() (lineage.Columns, []lineage.Change) {
 	switch {
 	case w.layout == nil || w.layout.KeysOnly:
@@ -130,7 +136,7 @@ func (w written) nextLineage() (lineage.Columns, []lineage.Change) {
 	case w.filled:
 		return w.columns.Filled(w.batch.ID)
 	default:
-		// A source that is empty may be in the middle of a reload, and is worth another try.
+		// A fill that read no rows does not count as tried. The source may be in the middle of a reload.
 		return w.columns.LeftUnfilled(w.fill != nil && w.counts().Read > 0)
 	}
 }

@@ -22,17 +22,18 @@ type fitted struct {
 	fetched
 	// layout is nil if there is nothing to load.
 	layout *layout.Layout
-	// columns is how the layout's columns follow from those of the batch before.
+	// columns says how the layout's columns differ from those of the last batch.
 	columns lineage.Step
-	// fill is nil unless the table's older rows are to be given their values in new columns.
+	// fill, if set, has the rows from which the table's older rows get their values in new columns.
 	fill *feed.Part
 }
 
-// fitAll matches each task's columns with its table's, and changes the tables that need it. It returns the tasks in the order of writing.
+// fitAll matches each task's columns with its table's, and alters the tables that need it. It returns the tasks in the
+// order in which they are to be written.
 func fitAll(ctx context.Context, c *call, r round, tasks []fetched, scratch *rows.Scratch) ([]fitted, error) {
 	var all []fitted
 	pending := table.NeededFirst(tasks, func(t, other fetched) bool { return t.Dataset.Transform != "" && other.Dataset.Transform == "" })
-	// These tasks may be only one generation of the round's.
+	// The round may have other tasks than these, because parents are fitted before their children.
 	hasOtherTransforms := slices.ContainsFunc(r.tasks, func(other task) bool {
 		return other.Dataset.Transform != "" && !slices.ContainsFunc(tasks, func(t fetched) bool { return t.Dataset == other.Dataset })
 	})
@@ -44,7 +45,9 @@ func fitAll(ctx context.Context, c *call, r round, tasks []fetched, scratch *row
 		pending = slices.DeleteFunc(pending, func(other fetched) bool { return other.Dataset == t.Dataset })
 		one := fitted{fetched: t.fetched, columns: lineage.Step{Columns: t.State.Lineage}}
 		if t.input != nil {
-			// The load can create the table only if no one else may need it, and it fills it in one go. Datasets with constants load side by side.
+			// It is fastest to create a new table in the transaction that loads it. That works only if no other task
+			// writes or reads the table, and one part fills it. Datasets with constants may share the table, and load
+			// it at the same time.
 			shared := slices.ContainsFunc(r.tasks, func(other task) bool { return other.Dataset != t.Dataset && other.Dataset.Into == t.Dataset.Into })
 			mayBeRead := hasOtherTransforms || slices.ContainsFunc(pending, func(other fetched) bool { return other.Dataset.Transform != "" })
 			createInLoad := !shared && !mayBeRead && len(t.Dataset.Constants) == 0 && len(t.Parts) == 1
@@ -66,8 +69,9 @@ type shaped struct {
 	shape layout.Shape
 }
 
-// nextToFit returns the first task whose transform reads none of the tables that are yet to be fitted, and so may still change.
-// A transform that fails is passed over too, since it may name a table or column that is yet to be made.
+// nextToFit returns the first of the pending tasks whose transform reads no other pending task's table, since the
+// columns of that table may still change. A task whose transform fails is passed over too, since it may name a table or
+// column that is yet to be created. If no task is left, that failure, or else the cycle, is the error.
 func nextToFit(ctx context.Context, c *call, r round, pending []fetched) (shaped, error) {
 	var broken, cycle error
 	for _, t := range pending {
@@ -89,7 +93,7 @@ func nextToFit(ctx context.Context, c *call, r round, pending []fetched) (shaped
 	return shaped{}, cmp.Or(broken, cycle)
 }
 
-// pipeline takes the task's rows to the columns of its table.
+// pipeline returns what converts and transforms the task's rows into the columns of its table.
 func (f fitted) pipeline(t *table.Table, tableSQL string) convert.Pipeline {
 	return convert.Pipeline{Converter: f.converter, Dataset: f.Dataset, Layout: f.layout, Table: t, TableSQL: tableSQL, Schemaless: f.session.Traits().Schemaless}
 }

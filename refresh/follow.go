@@ -17,10 +17,12 @@ import (
 	"github.com/rowmill/rowmill/refresh/txn"
 )
 
-// errCompared means that another job has compared a table while this one waited for its lock.
+// errCompared means that another job compared a table while this one waited for its lock, so no comparison is needed
+// any more.
 var errCompared = errors.New("the table has been compared meanwhile")
 
-// runFollowed is Run for a followed dataset.
+// runFollowed is Run for a dataset that follows a log. It first waits for the log to bring the table up to date. If
+// that is not enough, or a comparison was asked for, it compares the table with its source.
 func (e *Engine) runFollowed(ctx context.Context, conn *pgx.Conn, unit Unit, request Request, p plan.Plan) ([]Outcome, error) {
 	for {
 		outcomes, related, isDone, err := e.catchUp(ctx, conn, unit, request, p)
@@ -29,7 +31,8 @@ func (e *Engine) runFollowed(ctx context.Context, conn *pgx.Conn, unit Unit, req
 		}
 		outcomes, err = e.compareFollowed(ctx, conn, unit, request, p, related)
 		if member := unit.Members[0]; table.BreaksReference(err) {
-			// If they cannot be listed, the first error stands.
+			// A foreign key refused the result, so try again with more of the related tables. If those cannot be
+			// listed, the first error is kept.
 			wider, _ := member.Follower.Join(conn, member.Dataset, member.Source).RelatedOrReached(ctx)
 			if len(wider) > len(related) {
 				outcomes, err = e.compareFollowed(ctx, conn, unit, request, p, wider)
@@ -37,11 +40,12 @@ func (e *Engine) runFollowed(ctx context.Context, conn *pgx.Conn, unit Unit, req
 		}
 		isSettled := err == nil || errors.Is(err, ErrBusy) || errors.Is(err, errCompared) || ctx.Err() != nil || conn.IsClosed()
 		if !isSettled && len(related) > 0 {
-			// The fault may be another table's, which must not hold this one up.
+			// One of the related tables may have caused the error, and must not hold this one up. Compare this one
+			// alone.
 			outcomes, err = e.compareFollowed(ctx, conn, unit, request, p, nil)
 		}
 		if table.BreaksReference(err) {
-			// The other table may be behind or ahead of the snapshot just now.
+			// The table at the other end of the foreign key may be behind or ahead of the snapshot just now.
 			return outcomes, drivers.Retryable(referenceAdvice(err))
 		}
 		if !errors.Is(err, errCompared) {
@@ -84,8 +88,11 @@ func (e *Engine) compareFollowed(ctx context.Context, conn *pgx.Conn, unit Unit,
 	return runRounds(ctx, c, [][]plan.Plan{plans})
 }
 
-// catchUp brings a followed table up to the time of the request, if the log can. Its outcomes are the batches that the log's changes have gone into meanwhile.
-// It reports false if the table must be compared with its source, and then lists the datasets to compare with it.
+// catchUp brings a followed table up to the time of the request by means of the log. Its outcomes are the batches into
+// which the log's changes went meanwhile.
+//
+// isDone is false if the table must be compared with its source. related then lists the datasets to compare in the same
+// transaction.
 func (e *Engine) catchUp(ctx context.Context, conn *pgx.Conn, unit Unit, request Request, p plan.Plan) (outcomes []Outcome, related []*spec.Dataset, isDone bool, err error) {
 	member := unit.Members[0]
 	if member.Dataset.Fault != nil {
@@ -104,8 +111,9 @@ func (e *Engine) catchUp(ctx context.Context, conn *pgx.Conn, unit Unit, request
 		}
 		need, err := joining.Need(limited)
 		if err == nil && (drivers.IsRetryable(need.Fault) || need.HasBacklog && need.IsWatched) {
-			// An earlier attempt may have found the fault, and only a new look at the source shows that it has passed.
-			// The log's session also writes all the backlogs in one transaction, which Drain does not.
+			// Wait for the log once more, for one of two reasons. A retryable fault may be left from an earlier
+			// attempt, and only a new look at the source shows that it has passed. Or a foreign key may need several
+			// tables' backlogs written in one transaction, which the log's session does and Drain does not.
 			if _, err = member.Follower.CatchUp(limited, time.Time{}); err == nil {
 				need, err = joining.Need(limited)
 			}
@@ -135,7 +143,8 @@ func (e *Engine) catchUp(ctx context.Context, conn *pgx.Conn, unit Unit, request
 	return outcomes, related, isDone, err
 }
 
-// caughtUp has an outcome for each batch of the log since a time. They have no status, since the log's own session has reported them.
+// caughtUp returns an outcome for each batch that the log has completed since a time, or one empty outcome if there are
+// none. They have no status, since the log's own session has reported them.
 func caughtUp(ctx context.Context, joining *follow.Joining, member Member, since time.Time) ([]Outcome, error) {
 	batches, hasNotifications, err := joining.BatchesSince(ctx, since)
 	outcomes := make([]Outcome, max(len(batches), 1))
@@ -151,7 +160,8 @@ func caughtUp(ctx context.Context, joining *follow.Joining, member Member, since
 	return outcomes, err
 }
 
-// joinLog has a task that follows a log read its source at a known place in it. The call has the dataset's lock.
+// joinLog makes a followed task read its source from a snapshot whose position in the log is known. It returns any
+// other task unchanged. The call must hold the dataset's lock.
 func joinLog(c *call, t task) task {
 	if t.plan.Follows && t.Follower != nil {
 		t.joining = t.Follower.Join(c.conn, t.Dataset, t.Source)
@@ -160,8 +170,9 @@ func joinLog(c *call, t task) task {
 	return t
 }
 
-// settleLogs brings each followed table up to now before rows are erased from it, so that no older change can bring one back.
-// The datasets' locks are held. A table that cannot be brought up to now is taken out of step, to the same effect.
+// settleLogs applies each followed table's pending changes before rows are erased from it, so that an older change
+// cannot bring an erased row back. If the log cannot be read that far, the table is marked as needing a comparison, and
+// its pending changes are dropped. The call must hold the datasets' locks.
 func settleLogs(ctx context.Context, c *call) error {
 	var now time.Time
 	if err := c.conn.QueryRow(ctx, `select clock_timestamp()`).Scan(&now); err != nil {

@@ -17,8 +17,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/usersql"
 )
 
-// hold commits the rows on which a transform failed, with the cursor, so that the source need not
-// have them any more when the transform is mended. It returns the error that says so.
+// hold stores the rows on which a transform failed, and commits them with the new cursor. Once the transform is
+// corrected they can be loaded, even if the source no longer has them. hold returns an error that tells the user so.
 func hold(ctx context.Context, c *call, r round, f fetched, broken *usersql.TransformError, scratch *rows.Scratch) ([]Outcome, error) {
 	input := broken.Fetched
 	if input == nil {
@@ -47,12 +47,12 @@ func hold(ctx context.Context, c *call, r round, f fetched, broken *usersql.Tran
 		}
 		return c.conn.SendBatch(ctx, statements).Close()
 	})
-	// No later batch may pass this one.
+	// A catch-up stops here, since no later batch may be loaded before the held one.
 	outcome.More, outcome.Behind = false, false
 	return []Outcome{outcome}, cmp.Or(err, cause)
 }
 
-// fetchUntransformed reads the rows for a transform that was found to be broken before any were read.
+// fetchUntransformed reads the rows to hold, if the transform was found to be broken before any were read.
 func fetchUntransformed(ctx context.Context, c *call, f fetched, scratch *rows.Scratch) (*kept.Input, error) {
 	in, _ := f.toLoad(c)
 	in.Transformed = true
@@ -73,8 +73,8 @@ func fetchUntransformed(ctx context.Context, c *call, f fetched, scratch *rows.S
 	})
 }
 
-// releaseHeld processes the held batches of a round's datasets, each in a transaction of its
-// own, so that no later batch passes them. It returns the round as it is to go on after that.
+// releaseHeld replays the held batches of a round's datasets, each in a transaction of its own, so that they are loaded
+// before the round's own rows. It returns the round to go on with.
 func releaseHeld(ctx context.Context, c *call, r round) (round, error) {
 	r.tasks = slices.Clone(r.tasks)
 	for i, t := range r.tasks {
@@ -85,7 +85,8 @@ func releaseHeld(ctx context.Context, c *call, r round) (round, error) {
 			if _, err := replay(ctx, c, round{}, id); err != nil {
 				return r, r.blame(t, fmt.Errorf("batch %d is held and must be processed first; mend its transform, or revert it to discard its rows: %w", id, err))
 			}
-			// Rows that a table of only the newest has only now shown must not be emptied out at once.
+			// Under newest-only, this refresh would otherwise delete the rows that were just replayed, before anyone
+			// could read them.
 			r.tasks[i].continues = true
 		}
 	}

@@ -12,7 +12,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/strategy"
 )
 
-// nextState is the dataset's state once the batch has committed, but for what it says of the table's columns and of things to send.
+// nextState returns the dataset's state as it will be once the batch has committed. recordBatch adds the rest: the
+// lineage of the columns, the unsettled files, and whether anything waits to be sent.
 func nextState(ctx context.Context, w written, advance feed.Advance) (ledger.State, error) {
 	state, t, tally := w.State, w.table(), w.converter.Screen.Tally
 	state.Position, state.PrimaryKey = advance.Position, w.PrimaryKey
@@ -23,7 +24,8 @@ func nextState(ctx context.Context, w written, advance feed.Advance) (ledger.Sta
 		state.Columns = w.Columns
 		state.Privacy = w.nextPrivacy()
 	}
-	// Only a batch that has tried every row can show that there is no more need to.
+	// Once the warehouse has refused a row, later batches try their rows first. That ends when a batch reads the whole
+	// source and none is refused.
 	state.TriesRows = tally.Refused || state.TriesRows && !w.plan.ReadsAll && !w.plan.Restarts
 	switch {
 	case w.plan.Layout.KeysOnly:
@@ -48,7 +50,8 @@ func nextState(ctx context.Context, w written, advance feed.Advance) (ledger.Sta
 	return state, err
 }
 
-// nextSkipped returns what stays skipped after the batch, and how many rows the table is then known to lack that may be among it.
+// nextSkipped returns the next values of State.Skipped and State.Undecided: the keys that a user has skipped, and how
+// many missing rows were not loaded because they may be among those.
 func (w written) nextSkipped() (skipped feed.Skipped, undecided int64) {
 	skipped, withholding := w.State.Skipped, w.target.Withholding
 	switch {
@@ -57,10 +60,10 @@ func (w written) nextSkipped() (skipped feed.Skipped, undecided int64) {
 	case withholding == nil:
 		return skipped, w.State.Undecided
 	case withholding.Lacking > 0:
-		// The batch that follows will tell.
+		// A delete check found rows missing. The batch that follows it decides about them.
 		return skipped, w.State.Undecided
 	case !w.plan.OnlyMissing && !w.plan.Layout.KeysOnly:
-		// The table lacks nothing else, so there is no longer anything to mistake for such a row.
+		// A full comparison has passed, so the table lacks no row that could be mistaken for a skipped one.
 		skipped.Unknown = false
 	}
 	return skipped, withholding.Undecided
@@ -89,7 +92,8 @@ func (w written) nextReverted(advance feed.Advance) ledger.KeptOut {
 	return known
 }
 
-// incompleteness says what a table lacks that only a user can have loaded, and by which command. It is empty if there is nothing.
+// incompleteness tells a user what the table lacks that rowmill will not load by itself, and which command loads it. It
+// returns "" if there is nothing of that kind.
 func incompleteness(dataset string, state ledger.State) string {
 	name := spec.ShellWord(dataset)
 	command, unfilled := "rowmill verify "+name+" --repair", state.Lineage.Unfilled

@@ -10,10 +10,14 @@ import (
 	"github.com/rowmill/rowmill/refresh/usersql"
 )
 
-// inWritingOrder puts a task after those whose tables its transform reads, and after those that its table refers to.
-// The tasks come with the transforms last, which stays so where it can, since a function that one calls may read any table.
+// inWritingOrder sorts tasks so that each comes after the tables that its transform reads, and after those that its
+// table's foreign keys refer to.
+//
+// The tasks must arrive with those that have a transform last. They stay last where possible, since a function that a
+// transform calls may read any table.
 func inWritingOrder(tasks []fitted) ([]fitted, error) {
-	// This order yields to the next.
+	// A table's deletes wait until its children are written, so a transform that reads it should come after those too.
+	// This is only a preference: the second sort overrides it.
 	tasks = table.NeededFirst(tasks, func(t, other fitted) bool {
 		return t.Dataset.Transform != "" && slices.ContainsFunc(waitingFor(other, tasks), t.reads)
 	})
@@ -27,7 +31,8 @@ func inWritingOrder(tasks []fitted) ([]fitted, error) {
 	return tasks, nil
 }
 
-// waitingFor returns the tasks whose deletes wait until a task is written: its table's parents, their parents, and so on.
+// waitingFor returns the tasks whose deletes must wait until t is written. They are those whose tables t's table refers
+// to by foreign keys, directly or through others.
 func waitingFor(t fitted, tasks []fitted) []fitted {
 	line := []fitted{t}
 	for i := 0; i < len(line); i++ {
@@ -56,10 +61,13 @@ func cycleError(reader, read task) error {
 		"move one of the two steps to the group's after", reader.Dataset.Name, read.Dataset.Name)
 }
 
-// checkNotStale fails if a task's transform read rows that were deleted only afterwards, and would give another result without them.
-// Foreign keys can leave no other order. deletedBefore is how many rows each of the tasks had deleted when it began to write.
+// checkNotStale fails if a task's transform read rows that were deleted later in the transaction, and would give
+// another result without them. That happens when foreign keys make the deletes wait for the task.
+//
+// deletedBefore has, for each task in all, how many rows it had deleted when w began to write.
 func checkNotStale(ctx context.Context, w written, all []*written, deletedBefore []int64) error {
-	// A cascade may reach any table that the transform reads, or that a function does. One that reads only {{table}} is let be.
+	// ON DELETE CASCADE may reach any table that the transform reads, even through a function. A transform that reads
+	// only {{table}} is exempt.
 	mayMeetCascade := w.layout.Transform != "" && (len(w.layout.Reads) > 0 || !usersql.ReadsTable(w.layout.Transform))
 	for i, other := range all {
 		mayHaveRead := w.reads(other.fitted) || mayMeetCascade && other.target.CascadedTo != nil
@@ -76,7 +84,8 @@ func checkNotStale(ctx context.Context, w written, all []*written, deletedBefore
 	return nil
 }
 
-// mayBeStale runs a task's transform again. That tells nothing of one that reads its own table, which has been written since.
+// mayBeStale runs a task's transform again, and reports whether its result has changed. A transform that reads its own
+// table always counts as stale, since that table has been written meanwhile.
 func (w written) mayBeStale(ctx context.Context) (bool, error) {
 	if usersql.ReadsTable(w.layout.Transform) || slices.Contains(w.layout.Reads, w.Table.OID) {
 		return true, nil

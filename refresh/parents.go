@@ -18,7 +18,9 @@ import (
 // sampledParents is how many rows a preview reads from the source of a parent.
 const sampledParents = 20
 
-// parentRows shows visit the rows of a task's parent: as its round will leave them if the parent is in that round, and otherwise as they are.
+// parentRows calls visit with the rows of the dataset that a task's for_each names. If that parent is in the same
+// round, they are the rows that the round will leave. Otherwise they are those in its table now, or in a preview
+// perhaps a sample from its source.
 func (t resumed) parentRows(ctx context.Context, c *call, visit func(parents.Rows) error) error {
 	if t.rehearsal != nil {
 		return t.rehearsal.show(ctx, c, t.plan.Parent, visit)
@@ -50,7 +52,8 @@ func (t resumed) parentRows(ctx context.Context, c *call, visit func(parents.Row
 	}
 }
 
-// storedParentRows goes by the parent's state and not by its definition, which may have changed since it last wrote.
+// storedParentRows calls visit with the rows in the parent's table. It finds them by the parent's stored state and not
+// by its definition, which may have changed since the parent last wrote.
 func storedParentRows(ctx context.Context, c *call, name string, state ledger.State, visit func(parents.Rows) error) error {
 	p, err := plan.For(&spec.Dataset{Name: name, Strategy: state.Strategy, Constants: state.Constants}, KindRefresh)
 	if err != nil {

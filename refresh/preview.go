@@ -19,7 +19,7 @@ type Sample struct {
 	// Statement is what is sent to the source, if its driver can tell.
 	Statement string           `json:"statement"`
 	Columns   []drivers.Column `json:"columns"`
-	// Rows are values as text. NULL is nil.
+	// Rows has each value as text, and nil for NULL.
 	Rows [][]*string `json:"rows"`
 }
 
@@ -30,7 +30,7 @@ func Preview(ctx context.Context, member Member, request Request, conn *pgx.Conn
 	return sample, err
 }
 
-// preview notes the statement, and passes the rows to show.
+// preview stores the text of the source's query in statement, and passes the first rows to show.
 func preview(ctx context.Context, member Member, request Request, conn *pgx.Conn, limit int, statement *string, show func(rows.Result) error) error {
 	ctx, c := (&Engine{}).begin(ctx, conn, Alone(member), request)
 	defer c.end()
@@ -68,7 +68,8 @@ func fetchSample(ctx context.Context, c *call, limit int, triesRows bool, statem
 			}
 			*statement = c.redact(text)
 		}
-		// Rows that were loaded before would use up a limit.
+		// A feed that rechecks drops the rows that were loaded before. With a limit on its query, none might be left to
+		// show.
 		if !t.plan.Rechecks || !t.State.Position.HasCursor() {
 			query.Limit = int64(max(limit, 1))
 		}

@@ -22,7 +22,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/undo"
 )
 
-// recordSuccess stores all that commits with a round's rows, and returns the outcomes, by batch.
+// recordSuccess stores everything that commits together with a round's rows: the cursors, states, kept rows, batch
+// records and notifications. It returns the outcomes in the order of their batch ids.
 func recordSuccess(ctx context.Context, c *call, r round, tasks []written) ([]Outcome, error) {
 	statements := newBookkeeping()
 	var outcomes []Outcome
@@ -32,7 +33,7 @@ func recordSuccess(ctx context.Context, c *call, r round, tasks []written) ([]Ou
 		var record *undo.Record
 		switch {
 		case w.plan.Follows:
-			// The log goes on from the table as the batch leaves it, so the batch cannot be taken back.
+			// The log's later changes build on the table as this batch leaves it, so the batch gets no undo record.
 		case ending.Changed() > 0:
 			record, ending.Overwrote = undoRecord(r, w), w.target.Overwrote()
 		case changed && w.passedRows():
@@ -78,12 +79,13 @@ func recordSuccess(ctx context.Context, c *call, r round, tasks []written) ([]Ou
 // isNews reports whether a batch has changed anything that a reader of its table could see.
 func isNews(counts Counts) bool { return counts.Changed()+counts.Filled > 0 }
 
-// passedRows reports whether the task's cursor has passed rows, which only a rewind of its commit would have it read again.
+// passedRows reports whether the task's cursor has moved past rows. Such a batch needs an undo record even if it
+// changed nothing, so that a revert of the round with --rewind can put its cursor back.
 func (w written) passedRows() bool {
 	return w.layout != nil && w.plan.HasCursor && w.plan.Undo.Replayable && !w.plan.Undo.AllRows && w.counts().Read > 0
 }
 
-// cascadedTo names the tables that the task's deletes were passed on to.
+// cascadedTo names the tables to which foreign keys passed on the task's deletes.
 func (w written) cascadedTo() []string {
 	if w.target.Writer == nil {
 		return nil
@@ -91,14 +93,16 @@ func (w written) cascadedTo() []string {
 	return w.target.CascadedTo
 }
 
-// newBookkeeping starts the last statements of a transaction. With the rows written, they wait for any lock that they need.
+// newBookkeeping returns a pgx.Batch for the last statements of a transaction. They wait for locks without a time
+// limit, because giving up would waste the rows that have been written.
 func newBookkeeping() *pgx.Batch {
 	statements := &pgx.Batch{}
 	statements.Queue(`set local lock_timeout = 0`)
 	return statements
 }
 
-// keepRows stores the rows that a revert, a replay or a delivery will need, and lets go of those that the batch makes needless.
+// keepRows stores the rows that a revert, a replay or a delivery will need, and discards the kept rows that the batch
+// supersedes.
 func keepRows(ctx context.Context, conn *pgx.Conn, w written) error {
 	if err := discardSuperseded(ctx, conn, w.task); err != nil {
 		return err
@@ -130,7 +134,8 @@ func keepRows(ctx context.Context, conn *pgx.Conn, w written) error {
 	return w.fed.Save(ctx, conn, w.batch.ID)
 }
 
-// discardSuperseded discards the held batches that a task makes needless, or what was kept for the task itself if it is a replay.
+// discardSuperseded discards the held batches whose rows a task has read again. For a replay, it discards the rows that
+// were kept for the replayed batch.
 func discardSuperseded(ctx context.Context, conn *pgx.Conn, t task) error {
 	switch {
 	case t.replayed != nil:
@@ -163,7 +168,8 @@ func undoRecord(r round, w written) *undo.Record {
 		if w.plan.HasCursor {
 			record.Version = l.Version()
 		}
-		// Without its key in the table, a later version that looks like an earlier one leaves no trace for a replay to yield to.
+		// If the table lacks the key, a later batch may read a newer version that looks like the stored one, and write
+		// nothing. A replay could not see that, and would overwrite the row with an older version.
 		if l.PicksLatest && l.Key == "" {
 			record.StaleAfter = undo.StaleAfterRead
 		}
@@ -181,7 +187,8 @@ func undoRecord(r round, w written) *undo.Record {
 	return record
 }
 
-// recordBatch saves a batch's checkpoint and rejects, and queues its dataset's state and its own ending. record is nil unless it can be reverted.
+// recordBatch saves a batch's checkpoint and rejects. It adds to statements those that store the dataset's state and
+// complete the batch's record. record is nil unless the batch can be reverted.
 func recordBatch(ctx context.Context, c *call, r round, statements *pgx.Batch, w written, ending ledger.Ending, record *undo.Record) (Outcome, error) {
 	d := w.Dataset
 	advance, err := w.Checkpoint.Save(ctx, feed.Written{
@@ -199,7 +206,8 @@ func recordBatch(ctx context.Context, c *call, r round, statements *pgx.Batch, w
 		return Outcome{}, err
 	}
 	if state.Privacy.HidesMoreThan(w.Stored.Privacy) {
-		// A failed batch may have quoted a column that was never loaded.
+		// The stored error of a failed batch may quote a value of the newly hidden column, even if that was never
+		// loaded.
 		conceal.QueueErrorRemoval(statements, d.Name)
 	}
 	state.Reshaped = w.staysReshaped(advance)
@@ -272,7 +280,7 @@ func recordBatch(ctx context.Context, c *call, r round, statements *pgx.Batch, w
 	return outcome, nil
 }
 
-// queueState stores a dataset's state as that of a table.
+// queueState adds the statements that store a dataset's state, and record t as its table.
 func queueState(statements *pgx.Batch, s resume.Standing, t *table.Table, state ledger.State) error {
 	state.TableID, state.Storage, state.Incomplete = t.ID, t.Storage, incompleteness(s.Plan.Dataset.Name, state)
 	t.QueueRegistration(statements)

@@ -14,8 +14,11 @@ import (
 	"github.com/rowmill/rowmill/refresh/usersql"
 )
 
-// readyParents fetches and fits the tasks that have children in the round, a generation at a time, and returns them and the tasks that are left.
-// The tasks that have no transform go along, since a parent may refer to their tables or read them. The other transforms wait, since they may read the children's.
+// readyParents fetches and fits the tasks that are the for_each parents of others in the round: first the parents, then
+// their children that are parents too, and so on. It returns those tasks, and the ones that are still pending.
+//
+// Tasks with no transform are readied along with the parents, since a parent may refer to their tables or read them.
+// Other tasks with a transform stay pending, since they may read the children's tables.
 func readyParents(ctx context.Context, c *call, r round, tasks []resumed, scratch *rows.Scratch, triesRows bool) (ready []fitted, pending []resumed, err error) {
 	pending = slices.Clone(tasks)
 	isParent := func(t resumed) bool { return slices.ContainsFunc(pending, t.isParentOf) }
@@ -58,7 +61,7 @@ func readyParents(ctx context.Context, c *call, r round, tasks []resumed, scratc
 
 func (t task) isParentOf(child resumed) bool { return child.plan.Parent == t.Dataset.Name }
 
-// readyOnDisk takes tasks to where they can be written, any number of times.
+// readyOnDisk fetches and fits tasks, and leaves their rows on disk so that they can be written more than once.
 func readyOnDisk(ctx context.Context, c *call, r round, tasks []resumed, scratch *rows.Scratch, triesRows bool) ([]fitted, error) {
 	fetched, err := fetchAll(ctx, c, r, tasks, scratch, triesRows)
 	if err != nil {
@@ -83,11 +86,11 @@ func joinInWritingOrder(first, second []fitted) ([]fitted, error) {
 	return inWritingOrder(table.NeededFirst(slices.Concat(first, second), transformsLast))
 }
 
-// rehearsal shows a child its parent's table as their round will leave it. It writes the parent in a
-// transaction that is rolled back, so that no transaction stays open while the child's requests are sent.
+// rehearsal shows a dataset with for_each the table of its parent as their round will leave it. It writes the parent in
+// a transaction that is rolled back, so that no transaction stays open while the child's requests are sent.
 type rehearsal struct {
 	round round
-	// all are the round's tasks, and ready those that can be written, in that order.
+	// all are the round's tasks. ready are those that have been fetched and fitted, in the order of writing.
 	all   []resumed
 	ready []fitted
 }
@@ -116,7 +119,7 @@ func (h *rehearsal) show(ctx context.Context, c *call, name string, visit func(p
 	return run()
 }
 
-// write writes a parent, and the tasks that it needs. It returns the parent's table as it is then.
+// write writes a parent and the tasks that it depends on. It returns the parent's table as it is afterwards.
 func (h *rehearsal) write(ctx context.Context, c *call, parent fitted) (*table.Table, error) {
 	if parent.layout == nil {
 		return parent.Table, nil
@@ -129,7 +132,7 @@ func (h *rehearsal) write(ctx context.Context, c *call, parent fitted) (*table.T
 	var tasks []opened
 	var writers []*table.Writer
 	for _, t := range h.neededBy(parent) {
-		// The bad rows are counted when the task is written for good.
+		// Bad rows are not counted here, but when the task is written again for the commit.
 		t.converter.Screen.Tally, t.converter.Scratch = nil, scratch
 		one, err := open(ctx, c, r, t, scratch)
 		if err != nil {
@@ -158,7 +161,8 @@ func (h *rehearsal) write(ctx context.Context, c *call, parent fitted) (*table.T
 	return writers[slices.IndexFunc(tasks, func(o opened) bool { return o.Dataset == parent.Dataset })].Table, nil
 }
 
-// neededBy returns a task with those whose tables it refers to or reads, and so on, in the order of writing.
+// neededBy returns a task and those whose tables it refers to or reads, directly or through others, in the order of
+// writing.
 func (h *rehearsal) neededBy(t fitted) []fitted {
 	needed := []fitted{t}
 	isNeeded := func(t fitted) bool {
@@ -174,7 +178,8 @@ func (h *rehearsal) neededBy(t fitted) []fitted {
 	return slices.DeleteFunc(slices.Clone(h.ready), func(t fitted) bool { return t.layout == nil || !isNeeded(t) })
 }
 
-// checkRehearsed fails if a parent is about to commit with other rows than its rehearsal showed to a child. It runs after all of the users' SQL.
+// checkRehearsed fails if a parent is about to commit other rows than its rehearsal showed to a child. It must run
+// after all transforms, checks and hooks.
 func checkRehearsed(ctx context.Context, c *call, r round, all []written) error {
 	for _, child := range all {
 		asker, asksForParents := child.Checkpoint.(feed.ParentLister)
@@ -185,7 +190,7 @@ func checkRehearsed(ctx context.Context, c *call, r round, all []written) error 
 		if parent.layout == nil && !parent.Table.Exists() {
 			continue
 		}
-		// A deferred trigger could otherwise change the parent's table later still.
+		// Run the deferred triggers now, since one could change the parent's table after the check.
 		if _, err := c.conn.Exec(ctx, "set constraints all immediate"); err != nil {
 			return err
 		}

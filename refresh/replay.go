@@ -13,8 +13,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/undo"
 )
 
-// Replay processes a reverted or held batch again, with those that committed with it, from their kept
-// rows and with the datasets' present transforms. The batches keep their ids. No source is read.
+// Replay loads a reverted or held batch again, together with the batches that committed with it. It uses their kept
+// rows and the datasets' present transforms, and reads no source. The batches keep their ids.
 func (e *Engine) Replay(ctx context.Context, conn *pgx.Conn, unit Unit, request Request, batch int64) (outcomes []Outcome, err error) {
 	err = e.locked(ctx, conn, unit, request, func(ctx context.Context, c *call) error {
 		for _, d := range unit.datasets() {
@@ -31,7 +31,7 @@ func (e *Engine) Replay(ctx context.Context, conn *pgx.Conn, unit Unit, request 
 	return outcomes, nil
 }
 
-// replay fills a round with the batches of one commit, and makes it.
+// replay adds a task to r for the batch with this id and for each that committed with it, and then runs the round.
 func replay(ctx context.Context, c *call, r round, id int64) ([]Outcome, error) {
 	if err := undo.MayReplay(ctx, c.conn, id); err != nil {
 		return nil, err
@@ -78,7 +78,7 @@ func replayTask(ctx context.Context, c *call, b undo.Batch, scratch *rows.Scratc
 		return task{}, err
 	}
 	input.GiveTo(scratch)
-	member.Progress = &Progress{} // The caller's shows the rows that are read from the source.
+	member.Progress = &Progress{} // The caller's Progress counts only rows that come from the source.
 	p = p.Replaying(b.Record, input, transformed, state.PrimaryKey)
 	return task{Member: member, plan: p, batch: ledger.Attempt{ID: b.ID}, continues: b.Continues, replayed: &b}, nil
 }

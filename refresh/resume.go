@@ -18,16 +18,17 @@ import (
 	"github.com/rowmill/rowmill/refresh/usersql"
 )
 
-// resumed is a task that knows where it goes on from.
+// resumed is a task whose stored state has been loaded, and whose table has been looked up.
 type resumed struct {
 	task
 	resume.Standing
 	session *feed.Session
-	// rehearsal is nil unless its parent is in its round.
+	// rehearsal is set only if the dataset has for_each, and its parent is in the same round.
 	rehearsal *rehearsal
 }
 
-// resumeAll finds where each task goes on from, and orders the tasks so that a table comes after those that it refers to.
+// resumeAll loads each task's state and looks up its table. It sorts the tasks so that a table comes after those that
+// its foreign keys refer to.
 func resumeAll(ctx context.Context, c *call, r round, scratch *rows.Scratch) ([]resumed, error) {
 	sessions := make([]*feed.Session, len(r.tasks))
 	for i, t := range r.tasks {
@@ -44,7 +45,8 @@ func resumeAll(ctx context.Context, c *call, r round, scratch *rows.Scratch) ([]
 	return table.ParentsFirst(all, func(one resumed) *table.Table { return one.Table }), nil
 }
 
-// resumeToWrite is resumeTask for a batch that is recorded. It also hides the old values of any column that the dataset has come to hide.
+// resumeToWrite is resumeTask for a batch that will write. It also hides the old values of any column that the config
+// has begun to mask or skip.
 func resumeToWrite(ctx context.Context, c *call, t task, session *feed.Session, scratch *rows.Scratch) (resumed, error) {
 	one, err := resumeTask(ctx, c, t, session, scratch)
 	if err != nil {
@@ -80,7 +82,7 @@ func resumeTask(ctx context.Context, c *call, t task, session *feed.Session, scr
 	if err != nil || t.replayed == nil {
 		return one, err
 	}
-	// A replay displaces what its batch did.
+	// A replay replaces the same rows as its batch did, even if the dataset's constants have changed since.
 	record := t.replayed.Record
 	one.Scope = table.Scope{Constants: record.Scope.Constants, Except: record.Scope.Except}
 	if record.Former != nil {
@@ -92,7 +94,8 @@ func resumeTask(ctx context.Context, c *call, t task, session *feed.Session, scr
 	return one, nil
 }
 
-// adoptionObstacles lists what would stop the adoption of a table, so that a user can be told of it all at once.
+// adoptionObstacles returns what would keep a dataset from adopting an existing table that rowmill did not create, so
+// that a user learns of all the problems at once.
 func adoptionObstacles(ctx context.Context, c *call, t resumed, scratch *rows.Scratch) error {
 	if t.Table.ID != 0 || !t.Table.Exists() || t.session.Traits().Schemaless {
 		return nil
@@ -104,13 +107,14 @@ func adoptionObstacles(ctx context.Context, c *call, t resumed, scratch *rows.Sc
 	return checkFit(ctx, c, t, t.Table, described)
 }
 
-// checkFit returns all that would keep a refresh with these columns from being loaded into a table. It changes nothing.
+// checkFit returns every reason why rows with the described columns could not be loaded into a table. It changes
+// nothing.
 func checkFit(ctx context.Context, c *call, t resumed, into *table.Table, described drivers.Shape) error {
 	in := t.layoutInput(c, feed.Reading{Columns: described.Columns, PrimaryKey: described.PrimaryKey})
 	in.Table, in.KeysOnly, in.Named, in.Transformed = into, false, false, false
 	shape, err := layout.NewShape(ctx, in)
 	if _, broken := errors.AsType[*usersql.TransformError](err); broken && t.Table.ID != 0 {
-		return nil // The batch will say so, and hold its rows.
+		return nil // The batch will report the broken transform, and hold its rows.
 	}
 	if err != nil {
 		return err

@@ -19,14 +19,16 @@ import (
 type RevertOptions struct {
 	// Rewind also puts the cursor back, so that the next refresh reads the rows again.
 	Rewind bool
-	// Force reverts a batch that was delivered or marked used, or that a cascade is involved in.
+	// Force reverts a batch even if it was delivered or marked as used, or if a foreign key's cascade is involved.
 	Force bool
 	// BeforeCommit is as in Request.
 	BeforeCommit BeforeCommit
 }
 
-// Revert takes out the rows of a batch, and of those that committed with it, and puts back the rows that they displaced, in one
-// transaction. In each Outcome, Deleted counts the rows that went and Inserted those that came back. It needs no definition.
+// Revert removes the rows that a batch wrote, and puts back those that it overwrote or deleted. It does the same for
+// the batches that committed with it, all in one transaction. It works without the datasets' config.
+//
+// In each Outcome, Deleted counts the rows that were removed, and Inserted those that came back.
 func (e *Engine) Revert(ctx context.Context, conn *pgx.Conn, batch int64, options RevertOptions) ([]Outcome, error) {
 	return e.revert(ctx, conn, nil, options, func() ([]int64, error) { return []int64{batch}, nil })
 }
@@ -42,7 +44,7 @@ func (e *Engine) RevertSince(ctx context.Context, conn *pgx.Conn, datasets []str
 	})
 }
 
-// revert takes back the batches that list gives, in that order, under the locks of their datasets and of those named.
+// revert takes back the batches that list returns, in that order. It locks their datasets, and those in named.
 func (e *Engine) revert(ctx context.Context, conn *pgx.Conn, named []string, options RevertOptions, list func() ([]int64, error)) (outcomes []Outcome, err error) {
 	batches, err := list()
 	if err != nil {
@@ -91,7 +93,8 @@ func (e *Engine) revert(ctx context.Context, conn *pgx.Conn, named []string, opt
 	return outcomes, nil
 }
 
-// announceRevert queues a notification for each dataset or group that announced the batches, and returns their outcomes.
+// announceRevert queues a notification for each dataset or group that had notify when its batch was made. It returns
+// the batches' outcomes.
 func announceRevert(ctx context.Context, c *call, statements *pgx.Batch, reverted []undo.Reverted) ([]Outcome, error) {
 	var all []int64
 	for _, b := range reverted {

@@ -19,25 +19,25 @@ type round struct {
 	group *spec.Group
 	// unchanged are the batches of a replayed commit that have no rows to replay.
 	unchanged []undo.Batch
-	// isLast says that no further round is planned, and earlier are the outcomes of the rounds before it.
+	// isLast says that no further round is planned in this call. earlier are the outcomes of the call's earlier rounds.
 	isLast  bool
 	earlier []Outcome
 }
 
-// task is one member's part in a round.
+// task is the work on one member in a round. It becomes one batch.
 type task struct {
 	Member
 	plan  plan.Plan
 	batch ledger.Attempt
 	// continues marks the second and later batches of a catch-up.
 	continues bool
-	// replayed is set if the rows are those kept for an earlier batch.
+	// replayed is set in a replay. It is the earlier batch whose kept rows are loaded.
 	replayed *undo.Batch
-	// joining is set if the dataset follows a log, and is then its Source too.
+	// joining is set if the dataset follows a log. It then also serves as the member's Source.
 	joining *follow.Joining
 }
 
-// recordRound shows a batch for each plan as running.
+// recordRound records a running batch for each plan, and returns the round of their tasks.
 func recordRound(ctx context.Context, c *call, plans []plan.Plan) (round, error) {
 	r := round{group: c.unit.Group}
 	starts := make([]ledger.Start, len(plans))
@@ -70,7 +70,8 @@ func recordRound(ctx context.Context, c *call, plans []plan.Plan) (round, error)
 	return r, nil
 }
 
-// mayHold reports whether the rows on which a transform fails are to be kept. In a group, a failure takes back everything instead.
+// mayHold reports whether the rows on which a transform fails are to be stored as a held batch. A group holds nothing:
+// its whole round fails.
 func (r round) mayHold() bool { return r.group == nil && r.tasks[0].plan.MayHold }
 
 // batches returns the ids of the round's batches.
@@ -84,7 +85,7 @@ func (r round) batches() (ids []int64) {
 	return ids
 }
 
-// blame says, in a group or among several tasks, which dataset an error is about.
+// blame adds the dataset's name to an error, unless the round is that of a single dataset outside a group.
 func (r round) blame(t task, err error) error {
 	if err == nil || r.group == nil && len(r.tasks) == 1 {
 		return err

@@ -14,8 +14,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/undo"
 )
 
-// SetCursor moves a dataset's cursor, and so settles any doubt about it. The next refresh reads the
-// rows after the value. Where the table shows which of those it has, they are not added again.
+// SetCursor moves a dataset's cursor to value, which also ends any doubt about it. The next refresh reads the rows
+// after that value. It does not add again those that it can recognise in the table.
 func (e *Engine) SetCursor(ctx context.Context, conn *pgx.Conn, member Member, request Request, value string) error {
 	p, err := plan.For(member.Dataset, KindRefresh)
 	if err != nil {
@@ -78,7 +78,7 @@ func storePosition(ctx context.Context, conn *pgx.Conn, s resume.Standing, posit
 	state := s.State
 	state.Position, state.Filled = position, filled
 	state.Skipped = s.Stored.Skipped.Moving(s.Comparable(), position, filled)
-	// The user has said to go on with the table as it is.
+	// By setting the cursor, the user accepts the table as it is, even with columns that are not filled.
 	state.Lineage.Unfilled, state.Lineage.Unmatched = nil, false
 	statements := newBookkeeping()
 	undo.QueueRevertedExpiry(statements, s.Plan.Dataset.Name)

@@ -20,8 +20,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/usersql"
 )
 
-// commit writes a round's rows and stores its cursors and records, in one transaction.
-// If the error came from the commit itself, the outcomes are those that it would have made true.
+// commit writes a round's rows and stores its cursors and records, in one transaction. If COMMIT itself returns an
+// error, the outcomes are returned too, since the transaction may have committed all the same.
 func commit(ctx context.Context, c *call, r round, tasks []fitted, scratch *rows.Scratch) (outcomes []Outcome, err error) {
 	work := func(tx pgx.Tx) error {
 		if err := r.runGroupSQL(func(g *spec.Group) error { return usersql.Hook(ctx, c.conn, "before", g.Before, usersql.Relations{}) }); err != nil {
@@ -83,7 +83,7 @@ func finishGroup(ctx context.Context, conn *pgx.Conn, g *spec.Group) error {
 	return usersql.Hook(ctx, conn, "after", g.After, usersql.Relations{})
 }
 
-// hook runs a dataset's before or after, which is the key.
+// hook runs one of a dataset's hooks. key is its name in the config: "before" or "after".
 func (c *call) hook(ctx context.Context, key, sql string, relations usersql.Relations) error {
 	if c.unit.Group != nil {
 		return usersql.MemberHook(ctx, c.conn, key, sql, relations)
@@ -91,7 +91,8 @@ func (c *call) hook(ctx context.Context, key, sql string, relations usersql.Rela
 	return usersql.Hook(ctx, c.conn, key, sql, relations)
 }
 
-// opened is a task whose table is held, or has been created, in the round's transaction. Its target has no Writer if there is nothing to load.
+// opened is a task whose table has been pinned (see table.Table.Pin) or created in the round's transaction. Its target
+// has no Writer if there is nothing to load.
 type opened struct {
 	fitted
 	target strategy.Target
@@ -107,15 +108,16 @@ type written struct {
 	dropView  func() error
 	// fed has the rows that were fed to the transform, if there is one.
 	fed *kept.Input
-	// isStale has the function of that name of each part that went through a transform.
+	// isStale has the convert.Prepared.IsStale of each part that went through a transform.
 	isStale []func(context.Context) (bool, error)
 	// filled says that the table's older rows now have their values in the new columns.
 	filled bool
-	// cascaded says that a foreign key passed some deletes of the commit on, perhaps to this table.
+	// cascaded says that a foreign key passed some of the round's deletes on to other tables, perhaps to this one.
 	cascaded bool
 }
 
-// writeAll writes every task's rows, makes each delete as soon as foreign keys let it, and then runs each dataset's checks.
+// writeAll writes the rows of every task, and then runs each dataset's checks and "after" hook. A table's deletes run
+// as soon as the tables that refer to it have been written.
 func writeAll(ctx context.Context, c *call, r round, tasks []fitted, scratch *rows.Scratch) ([]written, error) {
 	all := make([]written, len(tasks))
 	var loading []*written
@@ -137,7 +139,7 @@ func writeAll(ctx context.Context, c *call, r round, tasks []fitted, scratch *ro
 	if err != nil {
 		return nil, err
 	}
-	// deletedBefore has, for each task, how many rows every table had lost when it began to write.
+	// deletedBefore[i][j] is how many rows task j had deleted when task i began to write.
 	deletedBefore := make([][]int64, len(loading))
 	for i, w := range loading {
 		t := w.task
@@ -169,7 +171,8 @@ func writeAll(ctx context.Context, c *call, r round, tasks []fitted, scratch *ro
 	return all, nil
 }
 
-// open holds or creates a task's table, and makes the sets that its strategy fills as it writes.
+// open pins or creates a task's table. It also makes the sets in which the strategy collects rows as it writes: for a
+// revert, for the cursor and for delivery.
 func open(ctx context.Context, c *call, r round, f fitted, scratch *rows.Scratch) (opened, error) {
 	t, err := f.layout.Open(ctx, f.Table)
 	if err != nil {
@@ -207,7 +210,7 @@ func open(ctx context.Context, c *call, r round, f fitted, scratch *rows.Scratch
 	return o, nil
 }
 
-// write runs a dataset's before, its transform and its strategy.
+// write runs a dataset's "before" hook, its transform and its strategy.
 func write(ctx context.Context, c *call, o opened) (w written, err error) {
 	d, t := o.Dataset, o.target.Table
 	w = written{opened: o, relations: usersql.Relations{Table: t.Name.SQL()}, dropView: table.Nothing}
@@ -217,7 +220,8 @@ func write(ctx context.Context, c *call, o opened) (w written, err error) {
 			return w, err
 		}
 	}
-	// A before that reads {{fetched}} has to wait for it. Any other runs first, and so can prepare for the transform.
+	// A "before" hook that reads {{fetched}} must wait until those rows are staged. Any other runs first, and so can
+	// prepare things for the transform.
 	var first, second string
 	switch {
 	case !o.plan.RunsSQL:
@@ -265,7 +269,7 @@ func write(ctx context.Context, c *call, o opened) (w written, err error) {
 	return w, nil
 }
 
-// finish runs what must wait until the table has all its rows, and none that are to go.
+// finish runs the steps that need the table's rows to be final: new keys, checks, the "after" hook, ANALYZE and grants.
 func finish(ctx context.Context, c *call, w written) error {
 	t := w.target.Table
 	if !w.target.New {
@@ -300,7 +304,8 @@ func finish(ctx context.Context, c *call, w written) error {
 	return nil
 }
 
-// grant lets the dataset's roles read its table. A role that it no longer names loses that, unless another dataset of the table names it.
+// grant lets the roles in the dataset's grant read its table. It revokes that right from a role that the dataset no
+// longer names, unless another dataset of the same table names it.
 func grant(ctx context.Context, c *call, w written) error {
 	t, roles := w.target.Table, w.Dataset.Grant
 	revoked := slices.DeleteFunc(slices.Clone(w.State.Granted), func(role string) bool { return slices.Contains(roles, role) })
@@ -314,7 +319,7 @@ func grant(ctx context.Context, c *call, w written) error {
 	return t.Grant(ctx, roles, revoked)
 }
 
-// referenceHint adds to a foreign key's refusal what mends it after a revert.
+// referenceHint adds advice to a foreign key violation in a group, since an earlier revert may have caused it.
 func (r round) referenceHint(err error) error {
 	if r.group == nil || !table.BreaksReference(err) {
 		return err
@@ -341,7 +346,7 @@ func duplicateHint(err error, t strategy.Target) error {
 	}
 }
 
-// counts are all of the batch's.
+// counts returns the numbers of rows that the batch read and wrote.
 func (w written) counts() Counts {
 	counts := w.fetched.counts()
 	if writer := w.target.Writer; writer != nil {

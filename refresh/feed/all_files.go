@@ -14,7 +14,8 @@ import (
 
 // AllFiles reads every file that matches now, and starts the manifest anew.
 type AllFiles struct {
-	// Updates is that of NewFiles. Lasting is that of manifest.Change.
+	// Updates is as in NewFiles. Lasting keeps the manifest's entries for earlier versions of the files, as in
+	// manifest.Change.
 	Updates, Lasting bool
 }
 
@@ -24,7 +25,8 @@ func (f AllFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	if err != nil {
 		return Reading{}, err
 	}
-	// A file that is new can wait for the next refresh. Without one that was read before, the table would lose its rows.
+	// A new file that is still being written can wait for the next refresh. One that was read before cannot be left
+	// out, since the table would lose its rows.
 	if name := found.rewriting(); name != "" || len(found.settled()) == 0 && len(found.unsettled) > 0 {
 		if name == "" {
 			name = found.unsettled[0].Name
@@ -52,7 +54,7 @@ func (f AllFiles) read(ctx context.Context, in Input, found listing) (Reading, e
 	}
 	var s succession
 	if f.Lasting {
-		if s, err = in.succeed(ctx, found, files, false); err != nil {
+		if s, err = in.findSuccession(ctx, found, files, false); err != nil {
 			return Reading{}, err
 		}
 	}
@@ -64,7 +66,7 @@ func (f AllFiles) read(ctx context.Context, in Input, found listing) (Reading, e
 	return reading, nil
 }
 
-// hashDefinition hashes the keys that decide what rows a file becomes.
+// hashDefinition hashes the config keys that decide which rows a file turns into.
 func hashDefinition(d *spec.Dataset) string {
 	keys := []any{d.Source, d.Strategy, d.Format, d.Columns, d.OnlyColumns, d.SnakeCase, d.OnBadValue, d.OnNewColumn, d.Transform, d.PrimaryKey}
 	text, _ := json.Marshal(keys) // Plain values cannot fail.

@@ -10,14 +10,19 @@ import (
 //
 // The table gains an index on those columns, so the cost follows the part and not the table.
 type Among struct {
-	// Values has some of the Reading's columns, and a row for each combination that is listed. NULL matches NULL. A masked column's values are masked.
-	// It may also have table.BatchColumn, whose value matches the rows that this batch or a later one wrote.
-	// Its rows are run after the part's own, so a feed can add to them as it reads.
+	// Values lists the values, with a row for each combination. Its columns are some of the Reading's. NULL matches
+	// NULL, and the values of a masked column are masked.
+	//
+	// It may also have the column table.BatchColumn. A value of 7 there matches the rows that batch 7 or a later one
+	// wrote.
+	//
+	// Its rows are read after the part's own, so a feed can add to them while it reads.
 	Values rows.Result
-	// Except turns it round: the part covers all the rows but those with a listed value.
+	// Except inverts the list: the part covers all the rows but those with a listed value.
 	Except bool
-	// Disjoint says that the rows outside are still as the table has them. A primary key that one of them shares with
-	// a row of the part is then a duplicate. Otherwise that row is taken to have moved.
+	// Disjoint says that the rows outside the part are still at the source as the table has them. If one of them has
+	// the same primary key as a row of the part, that is a duplicate and an error. Without Disjoint, the row is taken
+	// to have moved into the part.
 	Disjoint bool
 	// RestMatches says that the rows outside are known to match the source, so the batch leaves the table as a read of everything would.
 	RestMatches bool
@@ -26,7 +31,7 @@ type Among struct {
 // RestMatches reports whether the rows outside the range are known to match the source, though their values are not compared.
 func (r Range) RestMatches() bool { return r.Among != nil && r.Among.RestMatches }
 
-// Columns are those that a part goes by. There are none for a nil Among.
+// Columns returns the columns whose values are listed. A nil Among has none.
 func (a *Among) Columns() []drivers.Column {
 	if a == nil {
 		return nil

@@ -14,12 +14,14 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// Ends are those of a backfill, as a user wrote them. From is in the range and To is not. An empty one is open.
+// Ends bound the range of a backfill, as a user wrote them. From is inclusive and To is exclusive. An empty one leaves
+// that end open.
 type Ends struct{ From, To string }
 
 var errNoCursor = errors.New("--from and --to read rows again, and the dataset has yet to read any; refresh it first")
 
-// points returns the lowest and the highest key of the range, and the range as the table is searched for it.
+// points parses the ends. It returns the lowest and the highest key in the range, for the source's query, and the same
+// range as a Range, for searching the table. For an integer key from 10 to 20, first is 10 and last is 19.
 func (e Ends) points(key cursor.Key) (first, last *cursor.Point, keys Range, err error) {
 	if e.From != "" {
 		point, err := key.Parse(e.From)
@@ -41,7 +43,8 @@ func (e Ends) points(key cursor.Key) (first, last *cursor.Point, keys Range, err
 	return first, last, keys, nil
 }
 
-// rangedColumn returns the table's column in which the warehouse can find a range of the key just as the source does.
+// rangedColumn returns the table's column for the key. It fails unless a range of that column selects the same rows in
+// the warehouse as at the source, which takes an integer or a time on both sides.
 func rangedColumn(in Input, key cursor.Key, columns []drivers.Column) (table.Column, error) {
 	if !key.IsOwnRank() {
 		return table.Column{}, fmt.Errorf("--from and --to need a key that is an integer or a time, and %q is %s", key.Name, key.Type)
@@ -80,7 +83,8 @@ func (f KeyedBackfill) Read(ctx context.Context, in Input) (Reading, error) {
 	if err != nil {
 		return Reading{}, asDoubt(err)
 	}
-	// The results of a source that is schemaless need not have the same columns, so its rows cannot be shown to be gone.
+	// Two results of a schemaless source need not have the same columns. So an upsert cannot compare the range with the
+	// source's primary keys, and cannot tell that a row is gone.
 	part := Part{Meaning: AllRows, Range: keys, Complete: !f.Updates || !in.Session.Traits().Schemaless}
 	reading := onePart(read.countingPassed(result), part, read.shape.PrimaryKey, read)
 	if !f.Updates || !part.Complete {
@@ -89,8 +93,11 @@ func (f KeyedBackfill) Read(ctx context.Context, in Input) (Reading, error) {
 	return amongAllRows(ctx, in, reading, PrimaryKeys{Keyed: true}, key, last)
 }
 
-// amongAllRows sets the reading of a range, which ends at last, against the primary keys of the whole source.
-// A row whose key has left the range is not gone, and a version in the range is not the row's latest if there is one above it.
+// amongAllRows corrects the reading of a range, which ends at last, by the primary keys and keys of the whole source.
+//
+// Say that the range is March, and order 7 was updated in April. Order 7 is then no longer in the range at the source,
+// but it must not be deleted from the table. If the source still has its March version too, that must not overwrite the
+// April one.
 func amongAllRows(ctx context.Context, in Input, reading Reading, keys PrimaryKeys, key cursor.Key, last *cursor.Point) (Reading, error) {
 	part := &reading.Parts[0]
 	inRange, err := in.Scratch.Buffered(part.Rows)
@@ -124,7 +131,8 @@ func amongAllRows(ctx context.Context, in Input, reading Reading, keys PrimaryKe
 	return reading, err
 }
 
-// WindowBackfill reads a stretch of the past windows again, as one. It leaves the cursor alone, and stops there.
+// WindowBackfill reads a range of past time again, as one window. The range ends at the cursor at the latest, and the
+// cursor does not move.
 type WindowBackfill struct {
 	Ends
 	// Updates says that a row which changes moves to a later window.
@@ -165,7 +173,7 @@ func (f WindowBackfill) Read(ctx context.Context, in Input) (Reading, error) {
 		return Reading{}, err
 	}
 	if _, err := rangedColumn(in, key, reading.Columns); err != nil || !key.IsTime() {
-		return reading, nil //nolint:nilerr // The key is then as good as none.
+		return reading, nil //nolint:nilerr // Go on as if there were no key.
 	}
 	part := &reading.Parts[0]
 	part.Meaning, part.Range = AllRows, Range{To: key.At(end).Value.Text}
@@ -205,7 +213,8 @@ func (f TrailingBackfill) Read(_ context.Context, in Input) (Reading, error) {
 	if err != nil {
 		return Reading{}, err
 	}
-	// A query or transform may count its days in another zone, so it is given a day more at each end, and the surplus is dropped.
+	// A query or transform may count its days in another time zone. So it is given one more day at each end, and the
+	// rows outside the range are dropped later.
 	if first != nil {
 		early := key.At(key.Time(first.Rank).Add(-day))
 		query.Vars.WindowStart = w.value(key.Time(early.Rank))

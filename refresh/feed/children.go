@@ -18,7 +18,7 @@ import (
 
 // Children sends a dataset's request for each row of its parent's table. It has no cursor.
 type Children struct {
-	// Whole says what the rows mean, for the parents that are asked for.
+	// Whole gives the meaning of the rows. That holds only for the children of the parents that are asked for.
 	Whole
 	// OnlyChanged asks only for the parents that were written since they were last asked for.
 	OnlyChanged bool
@@ -56,14 +56,17 @@ type ParentLister interface {
 	Parents() *parents.List
 }
 
-// asking is one read of some parents' children. It is the Checkpoint of Children.
+// asking tracks one read of Children: which parents were asked for, and which were found. It is also the feed's
+// Checkpoint.
 type asking struct {
 	list   *parents.List
 	conn   *pgx.Conn
 	policy spec.BadValuePolicy
-	// remembers says that the dataset has changed = true, so that this read asks again for the parents of its reverted batches.
+	// remembers says that the dataset has for_each.changed = true. Such a read also asks again for the parents of
+	// reverted batches.
 	remembers bool
-	// answered has the values of the parents whose children were read, and missed those of the others that were asked for.
+	// answered has the values of the parents whose children were read. missed has those of the parents that the source
+	// did not find, or whose values were bad.
 	answered, missed *rows.Spool
 	firstMiss        error
 }
@@ -77,7 +80,8 @@ func (a *asking) start(ctx context.Context, session drivers.Session, query drive
 		return nil, errors.New("for_each needs an HTTP source")
 	}
 	children, err := reader.ReadChildren(ctx, query, drivers.Parents{Columns: a.list.Columns, All: a.list.Due(), Done: a.done})
-	// A parent that is not due was found when it was last asked for.
+	// If no parent at all was found, the request is probably wrong. The parents that were not due count as found, since
+	// they were when they were last asked for.
 	if err == nil && a.firstMiss != nil && a.answered.Len()+a.list.Settled.Len() == 0 {
 		_ = children.Close() // It has not been read.
 		return nil, fmt.Errorf("no parent was found, of the %d asked for; check the request. For example, %w", a.missed.Len(), a.firstMiss)
@@ -99,8 +103,8 @@ func (a *asking) done(parent drivers.Parent, miss *drivers.Miss) error {
 	return a.list.Note(parent, miss == nil)
 }
 
-// covered returns the table's rows that the read speaks for, or nil for all of them. Those
-// are the children of the parents that were answered, and any whose parent has left.
+// covered returns which of the table's rows the read replaces, or nil for all of them. They are the children of the
+// parents that were answered, and the children of parents that no longer exist.
 func (a *asking) covered() *Among {
 	values := rows.Result{Columns: a.list.Columns}
 	switch {

@@ -33,7 +33,8 @@ func newQuery(in Input, firstRun bool) drivers.Query {
 	return query
 }
 
-// describeKeys returns the primary key of a query, and its columns if the dataset has a key. It asks the source only if it must.
+// describeKeys returns the primary key of a query and, if the dataset has a key, its columns. It asks the source only
+// if the config does not tell enough, or if hidden columns must be checked.
 func describeKeys(in Input, query drivers.Query) (drivers.Shape, error) {
 	d := in.Dataset
 	mustCheck := in.privacy().HidesAny() && !in.Session.Traits().Schemaless
@@ -64,7 +65,8 @@ func describeKey(in Input, query drivers.Query) (drivers.Shape, cursor.Key, erro
 func findKey(in Input, columns []drivers.Column) (cursor.Key, error) {
 	d := in.Dataset
 	if in.Session.Traits().Schemaless {
-		// With no rows just now, it cannot show its key.
+		// A schemaless source that has no rows just now cannot show its key's column. Use the columns of the last
+		// batch, or else assume text.
 		for _, fallback := range [][]drivers.Column{in.Columns, {{Name: d.Key, Type: pgcopy.Text}}} {
 			if _, err := drivers.Find(columns, d.Key); err != nil {
 				columns = fallback
@@ -82,8 +84,8 @@ func findKey(in Input, columns []drivers.Column) (cursor.Key, error) {
 	return cursor.NewKey(column, d.CursorType), nil
 }
 
-// findPrimaryKey returns the positions of the primary key among the source's columns. It
-// has none if it names columns that only the transform makes.
+// findPrimaryKey returns the positions of the primary key among the source's columns. It returns none if the primary
+// key names a column that only the transform makes.
 func findPrimaryKey(d *spec.Dataset, columns []drivers.Column, primaryKey []string) ([]int, error) {
 	positions, err := rows.Positions(columns, privacy.Policy{Dataset: d}.UsableKey(primaryKey, columns))
 	if err != nil && d.Transform == "" {

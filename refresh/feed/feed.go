@@ -1,8 +1,17 @@
-// Package feed decides what a batch reads from its source, and where the next one goes on from.
+// Package feed decides what a batch reads from its source, and where the next batch is to start.
 //
-// A Feed returns parts. Each part says what its rows mean, so a strategy can write them without knowing how they
-// were read. Reading changes nothing that is stored: a Feed returns a Checkpoint, and the engine saves that in the
-// transaction that writes the rows. Each feed is one type in a file of its own, and package plan chooses among them.
+// A [Feed] is one way of reading, such as by a key ([Keyed]), by time windows ([Window]) or everything each time
+// ([Whole]). Package plan chooses the feed of each batch.
+//
+// A feed returns its rows in parts. Each [Part] has a [Meaning], so that a strategy can write the rows without knowing
+// how they were read. For example, a refresh by a key returns [Changes], which say nothing about other rows. A backfill
+// of March returns [AllRows] with March as its [Range], so the table's other rows of March are deleted.
+//
+// A [Position] is how far a dataset has read. Reading changes nothing that is stored. A feed returns a [Checkpoint],
+// which the engine saves in the transaction that writes the rows, and which yields the next Position.
+//
+// Package cursor explains ranks, fingerprints and unsettled keys. The words for files are in files.go, and those for
+// row versions are at [RowVersions].
 package feed
 
 import (
@@ -24,7 +33,8 @@ import (
 
 // Feed is one way of reading a dataset.
 type Feed interface {
-	// Read starts reading. The rows of the parts must be run in order, and do not use the warehouse.
+	// Read starts reading the source. The caller must consume the parts' rows in the order of the parts. Consuming them
+	// does not use the warehouse connection, which is therefore free to write them.
 	Read(context.Context, Input) (Reading, error)
 }
 
@@ -45,36 +55,40 @@ type Input struct {
 	Skipped Skipped
 	// Unfilled names the table's columns that do not have their values yet.
 	Unfilled []string
-	// Privacy is what the warehouse has of the source's columns.
+	// Privacy says which of the source's columns the warehouse holds in the clear, and which masked.
 	Privacy privacy.Record
-	// Restarts says that the batch starts over.
+	// Restarts says that the batch ignores the stored position and starts over, as a full refresh does.
 	Restarts bool
-	// Abandoned is where the last batch stopped, if this one starts over.
+	// Abandoned is the stored position that such a batch ignores.
 	Abandoned Position
-	// Started is when the refresh began. Batch is 0 if it is not recorded.
+	// Started is when the refresh began. Batch is the batch's id, or 0 in a dry run, which records none.
 	Started time.Time
 	Batch   int64
 	// HasRejects says that some rows which on_bad_value has rejected are still missing from the table.
 	HasRejects bool
 	// EnforcesPrimaryKey says that the table holds only one row for each primary key.
 	EnforcesPrimaryKey bool
-	// HasHooks says that a before or an after runs in the batch's transaction, whether it is this dataset's or not.
+	// HasHooks says that a "before" or "after" hook runs in the batch's transaction, whether it is this dataset's or
+	// not.
 	HasHooks bool
 
-	// Conn is the warehouse. It is nil in a preview that has none, whose Position is then the first.
+	// Conn is the connection to the warehouse. It is nil in a preview without a warehouse, and Position is then zero.
 	Conn  *pgx.Conn
 	Table *table.Table
 	// Begun says that the dataset has written this table before, and Filled that it left rows in it.
 	Begun, Filled bool
-	// OwnRows returns the rows of the table that the dataset answers for.
+	// OwnRows returns the scope of this dataset's rows in the table, which other datasets may share.
 	OwnRows func(context.Context) (table.Scope, error)
-	// ParentRows shows visit the rows of the dataset's parent. They can be read only during the call.
+	// ParentRows calls visit with the rows of the dataset that for_each names. They can be read only until visit
+	// returns.
 	ParentRows func(ctx context.Context, visit func(parents.Rows) error) error
-	// LastEmptied returns the cursor from which the last refresh that did not continue another one read, or "".
+	// LastEmptied is for "newest-only". It returns the cursor as it was before the last refresh that emptied the table,
+	// or "". The later batches of a catch-up do not empty it.
 	LastEmptied func(context.Context) (string, error)
 
 	Limits cursor.Limits
-	// LargeTable is the size in bytes from which a source's table is worth reading only in part, or 0 for the default.
+	// LargeTable is the size in bytes from which it pays to read only the changed rows of a source's table, or 0 for
+	// the default.
 	LargeTable int64
 	Scratch    *rows.Scratch
 }
@@ -96,7 +110,7 @@ type Reading struct {
 // Meaning is what a part's rows say about the source.
 type Meaning int
 
-// The meanings.
+// These are the values of Meaning.
 const (
 	// Changes are rows that are new or have changed. They say nothing about other rows.
 	Changes Meaning = iota
@@ -104,43 +118,53 @@ const (
 	AllRows
 	// AllKeys are the primary keys of all the rows that the source has.
 	AllKeys
-	// Expected are rows that the table should have already. The strategy says which differences count.
+	// Expected are rows that the table should have already, as in a verify or a repair. The strategy says which
+	// differences are faults.
 	Expected
 )
 
-// Part is rows with one meaning.
+// Part is a stream of rows that have one meaning.
 type Part struct {
 	Meaning Meaning
 	Rows    rows.Stream
 	Range   Range
 	// Complete says that the source has no other rows in the range, so a row that the part lacks is gone.
 	Complete bool
-	// Void says that the part stands for no result at all. It has no rows, even if a transform would make one of none, as count(*) does.
+	// Void says that nothing was read, which differs from an empty result. The part gives no rows even under a
+	// transform such as "select count(*)", which makes a row out of none.
 	Void bool
 	// Repeated says that a later part has these rows too, and so they are not counted.
 	Repeated bool
-	// Rechecked says that the part may have rows which were read before, if they look changed.
+	// Rechecked says that the part may have rows that were read before, and that were passed on again because they look
+	// changed.
 	Rechecked bool
-	// Rejected, if set, has further rows that are still at the source, such as those that were rejected when the part was first read.
+	// Rejected, if set, has further rows that are still at the source, and so must not be deleted from the table. In a
+	// replay they are the rows that the batch rejected.
 	Rejected rows.Stream
-	// Withheld, if set, has those of the part's rows that the table is not meant to have, or not yet. It is whole once Rows has been run.
+	// Withheld, if set, has those of the part's rows that the table is not meant to have: a user has skipped them, or
+	// the cursor has yet to reach them. It is complete once Rows has been consumed.
 	Withheld *rows.Spool
-	// Ranks, if set, says which of several rows with one primary key wins, among the part's and the table's, in the form that table.Ranked takes.
+	// Ranks, if set, orders the files that the rows came from. Of several rows with one primary key, in the part or in
+	// the table, the one from the last file wins. See table.Table.Ranked for its columns.
 	Ranks *rows.Result
 	// Extent says in words which rows the part has, as in "the rows whose id is above 100". It is empty for all of them.
 	Extent string
 }
 
-// Range is a part's share of the dataset, by its key or by a list of values. The zero Range is the whole dataset.
+// Range says which of the dataset's rows a part covers, by their key or by a list of values. The zero Range is the
+// whole dataset.
 type Range struct {
-	// From, if set, is the lowest key in the range, and To the first above it. Nulls adds the rows whose key is NULL.
+	// From is the inclusive lower bound of the key, and To the exclusive upper bound. An empty one is open. Nulls adds
+	// the rows whose key is NULL.
 	From, To string
 	Nulls    bool
-	// FinalBelow, if set, is the key below which an ordinary refresh no longer changes the table.
+	// FinalBelow, if set, is where the range of restate begins. An ordinary refresh leaves the rows below it alone, so
+	// only those are protected from a full refresh.
 	FinalBelow string
-	// Among, if set, keeps the rows that have one of some values.
+	// Among, if set, narrows the range to the rows that have one of some values.
 	Among *Among
-	// Buckets, if set, keeps the rows whose primary key, as the table spells it, is in one of the chosen buckets. It is for AllKeys.
+	// Buckets, if set, narrows the range to the rows whose primary key hashes into one of the chosen buckets. It names
+	// the key's columns as the table does. Only a part of AllKeys uses it.
 	Buckets *drivers.Buckets
 }
 
@@ -155,11 +179,13 @@ type Position struct {
 	cursor.Position
 	// KeyType is the family of types to which the key belonged when the cursor was taken.
 	KeyType pgcopy.Type `json:"key_type,omitempty"`
-	// Receded is the source's highest key as it was last found, while that is below the cursor.
+	// Receded is set while the source's highest key is below the cursor. It is that key, as last found. See
+	// reissued.go.
 	Receded *cursor.Point `json:"receded,omitempty"`
 	// Files is set once a dataset has listed its files.
 	Files *FilesPosition `json:"files,omitempty"`
-	// Versions is set if the last batch left the table a copy of a source's table whose row versions can be trusted.
+	// Versions is set if the last batch left the table a copy of a Postgres table whose row versions can be trusted.
+	// See RowVersions.
 	Versions *VersionsPosition `json:"versions,omitempty"`
 }
 
@@ -182,7 +208,8 @@ type Written struct {
 	Changed, HadBadValues bool
 }
 
-// Advance is where a batch has taken its dataset. One that is known before the rows are read is its own Checkpoint.
+// Advance is a dataset's position after a batch, with what else the feed has to report. A feed that knows all this
+// before it reads the rows returns the Advance itself as its Checkpoint.
 type Advance struct {
 	Position Position
 	// Rechecked is how many rows the source sent that had been read before.
@@ -197,7 +224,8 @@ type Advance struct {
 	Awaited, Overdue []drivers.Transaction
 	// Unsettled names the files that were left for a later refresh, since they may still be being written.
 	Unsettled []string
-	// Files has the names of the files that were read. It is true for one that still has all the rows that were last read under its name.
+	// Files has an entry for the name of each file that was read. The value is true if the file still has all the rows
+	// that were last read under that name, as when it has only grown.
 	Files map[string]bool
 	// RevertedFiles counts the files that stay out of the table, since their batch is reverted and they have not changed.
 	RevertedFiles int
@@ -209,7 +237,8 @@ func (a Advance) Save(context.Context, Written) (Advance, error) { return a, nil
 // DoubtError means that the stored position may not fit the source as it is now.
 type DoubtError struct {
 	Reason string
-	// StartOver says that no value of the cursor would set things right. Otherwise may then add what else a user could do.
+	// StartOver says that setting the cursor would not help, and that a full refresh is needed. Otherwise, if set,
+	// tells the user of another way out.
 	StartOver bool
 	Otherwise string
 }

@@ -10,21 +10,26 @@ import (
 	"github.com/rowmill/rowmill/refresh/manifest"
 )
 
-// succession says whose rows some files take the place of. One rule decides that: a file takes the place of
-// the latest versions of its name, going back for as long as it starts with all their bytes. So it has every row that it removes.
-// A file that was renamed does the same under its former name.
+// succession says which of the table's rows are replaced by some files that are being read.
+//
+// A file replaces the rows of an earlier version of its name if it starts with all of that version's bytes. It then has
+// every row that it removes. The versions are tried from the latest back, until one fails that test. For example, a log
+// that has grown replaces its earlier rows, while a file that was overwritten only adds rows.
+//
+// A file that was renamed does the same to the rows under its former name.
 type succession struct {
 	versions map[string]manifest.Versions
 	// since has, for each name whose rows are replaced, the first batch that wrote them.
 	since map[string]int64
-	// formerNames are by the present ones.
+	// formerNames maps the name of each renamed file to the name that it had before.
 	formerNames map[string]string
-	// repeatsReverted says that a file starts with a reverted version, whose replay would then double its rows.
+	// repeatsReverted says that a file starts with the bytes of a reverted version. A replay of that version would then
+	// load its rows twice.
 	repeatsReverted bool
 }
 
-// succeed finds the succession of some of a listing's files, which have their digests.
-func (in Input) succeed(ctx context.Context, found listing, files []drivers.File, followsRenames bool) (s succession, err error) {
+// findSuccession works out which rows some files of a listing replace. The files must have their digests.
+func (in Input) findSuccession(ctx context.Context, found listing, files []drivers.File, followsRenames bool) (s succession, err error) {
 	s = succession{since: map[string]int64{}, formerNames: map[string]string{}}
 	if len(files) == 0 || !found.hasManifest {
 		return s, nil
@@ -43,7 +48,8 @@ func (in Input) succeed(ctx context.Context, found listing, files []drivers.File
 	return s, err
 }
 
-// versionsOf returns the versions of the names that some files have, or may have had.
+// versionsOf returns the manifest's versions of the files' names. With followsRenames, it adds those of the names that
+// the files may have had before.
 func (in Input) versionsOf(ctx context.Context, files []drivers.File, followsRenames bool) (map[string]manifest.Versions, error) {
 	if !followsRenames {
 		return in.manifest().Versions(ctx, namesOf(files), nil)
@@ -65,7 +71,8 @@ func (in Input) versionsOf(ctx context.Context, files []drivers.File, followsRen
 	return versions, err
 }
 
-// replace lets a file take the place of the versions of a name that it starts with, and reports whether there are any.
+// replace records that a file replaces those versions of a name whose bytes it starts with. It reports whether there
+// are any.
 func (s *succession) replace(in Input, file drivers.File, name string) (replaces bool, err error) {
 	for _, version := range s.versions[name] {
 		isStart, err := in.startsWith(file, version.File)
@@ -91,7 +98,8 @@ func (in Input) startsWith(file, earlier drivers.File) (bool, error) {
 	return digest == earlier.Digest, err
 }
 
-// followRenames lets each file take the place of one that had the same time and bytes under another name, and is no longer there.
+// followRenames finds the files that were renamed, and records that they replace the rows under their former names. A
+// file counts as renamed if one with the same time and bytes was read under another name, and is no longer there.
 func (s *succession) followRenames(in Input, found listing, files []drivers.File) error {
 	stays := map[string]bool{}
 	for _, file := range found.unchanged {
@@ -117,7 +125,7 @@ func (s *succession) followRenames(in Input, found listing, files []drivers.File
 	}
 	for _, file := range files {
 		key := identity(file)
-		// Passing over the names that are settled keeps many equal files from taking quadratic time.
+		// Drop the names that another file has already claimed. Otherwise many equal files would take quadratic time.
 		for len(alike[key]) > 0 && s.replaces(alike[key][0]) {
 			alike[key] = alike[key][1:]
 		}
@@ -128,7 +136,8 @@ func (s *succession) followRenames(in Input, found listing, files []drivers.File
 	return nil
 }
 
-// rename lets a file take the place of the first of some names that it can, or else of the one that it had before a reverted rename.
+// rename records that a file replaces the rows of the first suitable name in alike. If there is none, it tries the name
+// that the file had before a rename that was reverted. stays has the names whose files are still there.
 func (s *succession) rename(in Input, file drivers.File, alike []string, stays map[string]bool) error {
 	for _, names := range [][]string{alike, {file.Name}} {
 		for _, last := range names {
@@ -149,7 +158,8 @@ func (s *succession) rename(in Input, file drivers.File, alike []string, stays m
 	return nil
 }
 
-// namesOfRows returns a name, and those under which a revert has put its file's rows back, unless they have had another file since.
+// namesOfRows returns the names under which the table may have a file's rows. They are the name itself and, if its
+// rename was reverted, its former name, unless another file has been loaded under that since.
 func (s succession) namesOfRows(name string) []string {
 	names := []string{name}
 	for _, version := range s.versions[name].Recent() {
@@ -165,7 +175,7 @@ func (s succession) replaces(name string) bool {
 	return ok
 }
 
-// among covers the rows that are replaced, and those that this batch writes for some files.
+// among returns the range that the files cover: the rows that they replace, and those that this batch writes for them.
 func (s succession) among(in Input, files []drivers.File) *Among {
 	names := slices.AppendSeq(namesOf(files), maps.Keys(s.since))
 	slices.Sort(names)

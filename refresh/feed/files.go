@@ -14,18 +14,26 @@ import (
 )
 
 // The feeds of files are MirroredFiles, NewFiles, AllFiles and LoadedFiles. This file has what they share.
+//
+// A dataset's manifest records each version of each file that it has read; see package manifest. A digest is a hash of
+// a file's bytes. A file is settled once it has not changed for settle_lag, and only then is it read. A column is
+// respelled when it becomes text after it had another type: the table then has 2024-03-25 in older rows where their
+// files have 25.03.2024.
 
-// FilesPosition says that the dataset's manifest holds, and what else is known of the files in it. The cursor names the last of them.
+// FilesPosition is the part of a Position that is about files. If a Position has none, the dataset's manifest is not
+// valid. The Position's cursor is the name of the last file read.
 type FilesPosition struct {
-	// Definition is a hash of all that decided how the files became rows, if every one was read in that way.
+	// Definition is the hashDefinition of the config with which the files were read. It is set only if they were all
+	// read with the same one.
 	Definition string `json:"definition,omitempty"`
-	// Latest is the last refresh, if that read any file.
+	// Latest is the batch of the last refresh, if that read any file. "newest-only" uses it to tell which files its
+	// table has.
 	Latest int64 `json:"latest,omitempty"`
 	// Respelled names the columns that became text, and whose earlier values may be spelled as Postgres does and not as their files do.
 	Respelled []string `json:"respelled,omitempty"`
 }
 
-// Respelled returns that of the FilesPosition, if there is one.
+// Respelled returns FilesPosition.Respelled, or nil if the dataset has read no files.
 func (p Position) Respelled() []string {
 	if p.Files == nil {
 		return nil
@@ -33,7 +41,8 @@ func (p Position) Respelled() []string {
 	return p.Files.Respelled
 }
 
-// WithoutReload returns the position once a batch that read every file has been reverted, given the position before that batch.
+// WithoutReload returns the position to store when a batch that read every file is reverted. before is the position
+// before that batch.
 func (p Position) WithoutReload(before Position) Position {
 	if p.Files == nil || before.Files == nil {
 		return p
@@ -76,7 +85,8 @@ func (in Input) readFiles(files []drivers.File) (rows.Result, []drivers.File, er
 	return result, files, nil
 }
 
-// checkEachFile fails if a file has a hidden column under another name.
+// checkEachFile fails if one of the files seems to have a masked or skipped column under another name, by which its
+// values would be loaded in the clear.
 func (in Input) checkEachFile(files []drivers.File) error {
 	policy := in.privacy()
 	if !policy.HidesAny() {
@@ -96,7 +106,8 @@ func (in Input) checkEachFile(files []drivers.File) error {
 	return nil
 }
 
-// thisBatch is above every batch that has written rows, even if this one is not recorded.
+// thisBatch returns the batch's id. A dry run has none, and gets a number that is above every batch that has written
+// rows.
 func (in Input) thisBatch() int64 {
 	if in.Batch == 0 {
 		return math.MaxInt64
@@ -109,7 +120,8 @@ var (
 	batchColumn = drivers.Column{Name: table.BatchColumn, Type: pgcopy.Int8}
 )
 
-// amongFiles covers the rows with some files' names. firstBatch, if set, leaves out those that earlier batches wrote.
+// amongFiles returns the range of the rows that came from files with these names. If firstBatch is set, a name covers
+// only the rows of that batch and of later ones.
 func amongFiles(names []string, firstBatch func(name string) int64) *Among {
 	columns := []drivers.Column{fileColumn}
 	if firstBatch != nil {
@@ -135,13 +147,13 @@ func namesOf(files []drivers.File) []string {
 	return names
 }
 
-// errNoFile is for a batch that would otherwise empty the table.
+// errNoFile is the error for a batch that finds no file, and would otherwise empty the table.
 func errNoFile(in Input) error {
 	return &SourceError{in.Dataset.Source, fmt.Errorf("no file matches %q, so nothing was changed", in.Dataset.Files)}
 }
 
-// errNoFiles is for a source of another kind.
-var errNoFiles = errors.New("it has no files")
+// errNotFileSource is the error for a source that is not a store of files.
+var errNotFileSource = errors.New("it has no files")
 
 func (s *Session) withFiles(do func(drivers.FileSession) error) error {
 	if err := s.connect(); err != nil {
@@ -150,7 +162,7 @@ func (s *Session) withFiles(do func(drivers.FileSession) error) error {
 	return s.call(func() error {
 		files, ok := s.session.(drivers.FileSession)
 		if !ok {
-			return errNoFiles
+			return errNotFileSource
 		}
 		return do(files)
 	})

@@ -16,7 +16,7 @@ type filesRead struct {
 	found      listing
 	read       []drivers.File
 	succession succession
-	// ownsAll says that the table is left with no other rows of these files' names.
+	// ownsAll says that all of the table's rows with these files' names come from the versions that were just read.
 	ownsAll bool
 	change  manifest.Change
 	advance Advance
@@ -73,7 +73,8 @@ func (c filesRead) entryOf(file drivers.File, written Written) manifest.Entry {
 	case s.replaces(file.Name):
 		entry.Since = s.since[file.Name]
 	}
-	// A version that brought nothing new leaves the table with the one before it.
+	// If this version brought nothing new, a revert of this batch would not remove its rows. So the entry keeps the
+	// batch that loaded the version before it.
 	latest, ok := s.versions[file.Name].Latest()
 	isSame := latest.Digest == file.Digest && latest.Since == entry.Since && entry.FormerName == ""
 	if ok && c.change.Lasting && (isSame || !written.Changed) {

@@ -20,7 +20,8 @@ func (f FromLowest) Read(ctx context.Context, in Input) (Reading, error) {
 	return f.Feed.Read(ctx, in)
 }
 
-// belowTable returns an initial_cursor that is below all the keys in the table. It is the dataset's own if that is, or if the table does not show its keys.
+// belowTable returns an initial_cursor that is below all the keys in the table. It returns the dataset's own if that is
+// low enough, or if the table cannot be searched by the key.
 func belowTable(ctx context.Context, in Input) (string, error) {
 	d := in.Dataset
 	key, keyErr := findKey(in, in.Columns)
@@ -30,7 +31,7 @@ func belowTable(ctx context.Context, in Input) (string, error) {
 	column, columnErr := rangedColumn(in, key, in.Columns)
 	initial, initialErr := key.Parse(d.InitialCursor)
 	if columnErr != nil || initialErr != nil {
-		return d.InitialCursor, nil //nolint:nilerr // The key is then as good as none.
+		return d.InitialCursor, nil //nolint:nilerr // Go on as if there were no key.
 	}
 	text, err := in.Table.Lowest(ctx, table.Scope{Constants: d.Constants}, column)
 	if err != nil || text == "" {

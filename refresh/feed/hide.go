@@ -6,13 +6,15 @@ import (
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
-// Feeds ask their source through these methods, so no masked or skipped value gets past them.
+// Feeds query their source only through the methods in this file, so that no feed ever sees the clear value of a masked
+// or skipped column.
 
 func (in Input) privacy() privacy.Policy {
 	return privacy.Policy{Dataset: in.Dataset, Known: in.Columns, Record: in.Privacy}
 }
 
-// describe returns the shape of one of the dataset's queries. It fails if a column that is to be hidden has vanished.
+// describe returns the columns and primary key of one of the dataset's queries. It fails if a column that is to be
+// hidden has vanished, since it may have been renamed.
 func (in Input) describe(query drivers.Query) (drivers.Shape, error) {
 	policy := in.privacy()
 	shape, err := in.Session.describe(policy.Restrict(query))
@@ -30,7 +32,7 @@ func (in Input) describe(query drivers.Query) (drivers.Shape, error) {
 // read starts one of the dataset's queries.
 func (in Input) read(query drivers.Query) (rows.Result, error) { return in.readWith(query, plainRead) }
 
-// readWith is read, through another of the driver's methods.
+// readWith is like read, but calls start to begin the query.
 func (in Input) readWith(query drivers.Query, start starter) (rows.Result, error) {
 	policy := in.privacy()
 	result, err := in.Session.read(policy.Restrict(query), start)

@@ -18,7 +18,7 @@ import (
 // Keyed reads the rows above the cursor, and those below it that committed late. Package cursor tells which those are.
 type Keyed struct {
 	Meaning Meaning
-	// Updates also reads an unsettled row that has changed.
+	// Updates also passes on an unsettled row that was read before and has changed since, as an upsert needs.
 	Updates bool
 	// Transient says that the table keeps only its last batch, and so does not show what was read.
 	Transient bool
@@ -49,12 +49,13 @@ func (f Keyed) Read(ctx context.Context, in Input) (Reading, error) {
 	return onePart(result, part, read.shape.PrimaryKey, read), nil
 }
 
-// rechecks reports whether unsettled rows are compared with their fingerprints. After a user has moved the cursor, they are meant to be read again.
+// rechecks returns the value of Part.Rechecked. It is false after a user has moved the cursor, since the rows after it
+// are then meant to be loaded again.
 func (f Keyed) rechecks(in Input) bool {
 	return f.Updates && in.Position.HasCursor() && !in.Position.Moved
 }
 
-// fromInitialCursor is a part that has the rows after initial_cursor.
+// fromInitialCursor returns a Part, still without rows, that covers everything above initial_cursor.
 func fromInitialCursor(d *spec.Dataset, meaning Meaning) Part {
 	if d.InitialCursor == "" {
 		return Part{Meaning: meaning, Complete: true}
@@ -108,7 +109,8 @@ func (f Keyed) begin(ctx context.Context, in Input) (*keyedRead, error) {
 		},
 		PrimaryKey: func(columns []drivers.Column) ([]int, error) { return findPrimaryKey(d, columns, shape.PrimaryKey) },
 		Recall: func(columns []drivers.Column, from *cursor.Point) rows.Stream {
-			// A table of only the last batch shows what was read just as long as nothing was.
+			// Under "newest-only" the table has lost the rows of earlier batches. It shows what was read only if
+			// nothing has been read yet.
 			if f.Transient && (in.Filled || position.Identity != "") {
 				return nil
 			}
@@ -142,7 +144,8 @@ func asDoubt(err error) error {
 	return err
 }
 
-// Move implements Mover. If the table has rows with that very key, others with it are read too.
+// Move implements Mover. If the table has rows whose key equals the value, the next refresh also reads any others with
+// that key.
 func (f Keyed) Move(ctx context.Context, in Input, value string) (Position, error) {
 	shape, key, err := describeKey(in, newQuery(in, true))
 	if err != nil {
@@ -176,8 +179,9 @@ func hasKey(ctx context.Context, in Input, key table.Constant) (found bool, err 
 	return found, err
 }
 
-// KeyedRepair reads what the next refresh would, and then every row, to be compared with the table.
-// It leaves the cursor alone. The next refresh passes the rows of the first part without loading them again.
+// KeyedRepair returns two parts: the rows that the next refresh would load, and then every row, to be compared with the
+// table. It leaves the cursor alone. The next refresh moves the cursor past the rows of the first part without loading
+// them again.
 type KeyedRepair struct{ Keyed }
 
 // Read implements Feed.
@@ -190,7 +194,7 @@ func (f KeyedRepair) Read(ctx context.Context, in Input) (Reading, error) {
 	if err != nil {
 		return Reading{}, asDoubt(err)
 	}
-	// The second part can be run only after the first has been.
+	// Read the first part to disk now, since the second cannot be read until the first has been.
 	changes, err := in.Scratch.Buffered(unseen.Rows)
 	if err != nil {
 		return Reading{}, err

@@ -19,11 +19,13 @@ import (
 // defaultLargeTable is the default of Input.LargeTable. It is a string so that a test of the whole program can lower it with the linker's -X.
 var defaultLargeTable = "8388608"
 
-// largeRow is a generous size for a row. It shows a table to be small without a word to its source.
+// largeRow is a generous guess at a row's size in bytes. A table that is small even with such rows is known to be small
+// without asking its source.
 const largeRow = 8 << 10
 
-// stampOf returns the source's stamp of a query's table. It is not trusted unless the table is large enough to be worth reading in part.
-// A dataset with page_size may not be allowed the statements that scan a whole table.
+// stampOf asks the source for the stamp of a query's table. The stamp is not trusted, so that everything is read, if
+// the table is too small for row versions to pay. The same goes for a dataset with page_size, whose source may not
+// allow statements that scan a whole table.
 func stampOf(in Input, query drivers.Query) (stamp drivers.Stamp, err error) {
 	large, _ := strconv.ParseInt(defaultLargeTable, 10, 64)
 	large = cmp.Or(in.LargeTable, large)
@@ -49,7 +51,7 @@ func (s *Session) maxSilentScan() int64 {
 	return s.idleLimit.Milliseconds() * slowScan
 }
 
-// versioned makes a call to the driver, if that knows of row versions.
+// versioned runs call on the driver's session. It does nothing if the driver does not support row versions.
 func (s *Session) versioned(call func(context.Context, drivers.VersionedSession) error) error {
 	if err := s.connect(); err != nil {
 		return err
@@ -81,7 +83,8 @@ type sharedKey struct {
 	read, stored []drivers.Column
 }
 
-// findSharedKey reports false if there is none. The shape has the source's own primary key.
+// findSharedKey returns the dataset's sharedKey, and reports false if there is none. shape must have the source's own
+// primary key, and not the one in the config.
 func findSharedKey(in Input, shape drivers.Shape) (key sharedKey, found bool) {
 	d := in.Dataset
 	names := d.Names(shape.Columns)
@@ -113,20 +116,25 @@ func (k sharedKey) isMasked() bool {
 	return slices.ContainsFunc(k.read, func(c drivers.Column) bool { return c.Unmasked != "" })
 }
 
-// liveRows are the rows that the dataset keeps in step with its source.
+// liveRows is the scope of the dataset's current rows, without those that are marked deleted or are past versions.
 func liveRows(in Input) table.Scope { return table.Scope{Constants: in.Dataset.Constants}.Live() }
 
-// maxBuckets is as many as fit in a server's default work_mem.
+// maxBuckets is the most buckets whose digests fit in a server's default work_mem.
 const maxBuckets = 1 << 15
 
-// bucketCount is how many buckets to divide some keys into, if so many of them are expected to differ. The source sends a digest
-// for each bucket, and then the keys of those that differ. So a bucket has up to 64 keys, or up to 16 if many differ.
+// bucketCount returns how many buckets to hash a number of primary keys into, given how many of them are expected to
+// differ.
+//
+// The source sends a digest of each bucket, and then all the keys of the buckets that differ. Large buckets mean fewer
+// digests, and small ones fewer keys. So the aim is 64 keys to a bucket, or as few as 16 if many differ.
 func bucketCount(keys, differing int64) int {
 	wanted := min(max(8*differing, keys/64), keys/16)
 	return min(max(1<<bits.Len64(uint64(wanted)), 8), maxBuckets)
 }
 
-// differingBuckets finds those of count buckets in which a query and a scope have other keys, and returns them in the source's terms. It runs in a transaction.
+// differingBuckets hashes the primary keys of a query at the source, and of a scope in the table, into count buckets.
+// It returns the buckets that differ, with the key's columns named as at the source. The caller must have begun a
+// transaction in the warehouse.
 func differingBuckets(ctx context.Context, in Input, query drivers.Query, scope table.Scope, key sharedKey, count int) (drivers.Buckets, error) {
 	buckets := drivers.Buckets{Count: count, Key: key.read}
 	var atSource, inTable []string
@@ -143,7 +151,8 @@ func differingBuckets(ctx context.Context, in Input, query drivers.Query, scope 
 	return pgversion.Differing(buckets, atSource, inTable)
 }
 
-// bucketsToCheck returns the buckets to which a delete check can keep, for the source and for the table. They are nil if it must read every key.
+// bucketsToCheck returns the only buckets that a delete check needs to compare, once with the source's column names and
+// once with the table's. Both are nil if it must read every primary key.
 func bucketsToCheck(ctx context.Context, in Input, query drivers.Query, shape drivers.Shape) (atSource, inTable *drivers.Buckets, err error) {
 	key, ok := findSharedKey(in, shape)
 	if !ok || key.isMasked() || in.Dataset.Transform != "" {

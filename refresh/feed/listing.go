@@ -9,17 +9,20 @@ import (
 	"github.com/rowmill/rowmill/refresh/manifest"
 )
 
-// longestWait is the most of settle_lag that a refresh waits out. A file that needs longer is left to a later refresh.
+// longestWait is the longest that a refresh waits for a file to settle. A file that needs longer is left to a later
+// refresh.
 const longestWait = time.Minute
 
-// listing is the files that match now, each in one of three lists, and in the order of drivers.CompareFiles.
+// listing is the files that match the dataset's pattern now. Each is in one of three lists, which are sorted by
+// drivers.CompareFiles.
 type listing struct {
-	// hasManifest is that of the lister. entries are the manifest's for these files, and perhaps for others.
+	// hasManifest is as in lister. entries are the manifest's entries for these files, and perhaps for others.
 	hasManifest bool
 	entries     manifest.Entries
-	// unchanged are as they were read. changed are new or differ, and have been at rest for settle_lag. unsettled have not.
+	// unchanged are the same as when they were read. changed are new or differ, and are settled. unsettled are new or
+	// differ, and may still be being written.
 	unchanged, changed, unsettled []drivers.File
-	// touched are new entries for those of the unchanged that are listed differently now, as after a chmod.
+	// touched are updated manifest entries for the unchanged files whose metadata differs now, as after a chmod.
 	touched []manifest.Entry
 }
 
@@ -38,7 +41,7 @@ func (l listing) reverted() (count int) {
 	return count
 }
 
-// rewriting returns a file that was read before, and that is being written now, or "".
+// rewriting returns the name of a file that was read before and is being written again now, or "".
 func (l listing) rewriting() string {
 	for _, file := range l.unsettled {
 		if _, wasRead := l.entries[file.Name]; wasRead {
@@ -51,13 +54,14 @@ func (l listing) rewriting() string {
 // lister compares a source's files with a dataset's manifest.
 type lister struct {
 	Input
-	// hasManifest is false if the stored entries do not hold.
+	// hasManifest is false if the manifest's entries are not valid, so that every file counts as new.
 	hasManifest bool
 	// loadsAll also loads the entries of the files that are gone.
 	loadsAll bool
 }
 
-// list waits for the files that have only just changed.
+// list lists the files and compares them with the manifest. If some have only just changed, it waits up to longestWait
+// for them to settle, and lists the files again.
 func (l lister) list(ctx context.Context) (listing, error) {
 	earlier, err := l.lastRead(ctx)
 	if err != nil {
@@ -68,7 +72,8 @@ func (l lister) list(ctx context.Context) (listing, error) {
 		return listing{}, err
 	}
 	listedAt, lag := time.Now(), l.Dataset.SettleLag
-	// young are the files that have yet to prove that they are at rest. One whose time lies ahead has to wait no longer than any other.
+	// young are the new or changed files that are not yet settled, and due is how long each still needs. A file whose
+	// time lies in the future needs settle_lag, and no more.
 	young, due := map[string]drivers.File{}, map[string]time.Duration{}
 	var wait time.Duration
 	for _, file := range files {

@@ -7,7 +7,8 @@ import (
 	"github.com/rowmill/rowmill/drivers"
 )
 
-// LoadedFiles reads again the files that NewFiles has read, as far as they are still there and unchanged.
+// LoadedFiles reads again the files that NewFiles has read and that are still there unchanged. A verify or a repair
+// compares the table with them.
 type LoadedFiles struct {
 	NewFiles
 	// Withholds leaves out those whose batch is reverted. Otherwise they are loaded as if for the first time.
@@ -34,7 +35,7 @@ func (f LoadedFiles) Read(ctx context.Context, in Input) (Reading, error) {
 		return Reading{}, err
 	}
 	readmitted := slices.DeleteFunc(slices.Clone(files), func(file drivers.File) bool { return !isReverted(file) })
-	s, err := in.succeed(ctx, found, readmitted, f.followsRenames())
+	s, err := in.findSuccession(ctx, found, readmitted, f.followsRenames())
 	if err != nil {
 		return Reading{}, err
 	}
@@ -46,7 +47,8 @@ func (f LoadedFiles) Read(ctx context.Context, in Input) (Reading, error) {
 
 	part := Part{Meaning: Expected, Range: Range{Among: s.among(in, files)}, Extent: "the rows of the files that were loaded and have not changed or gone since"}
 	if f.Updates {
-		// A row that an overwritten file had as well keeps the batch that first wrote it.
+		// An upsert does not rewrite a row that is the same in a new version of its file, so that row keeps an older
+		// batch id. The range must therefore cover the rows of every batch.
 		part.Range.Among = amongFiles(namesOf(files), nil)
 		part.Ranks, err = rankFiles(ctx, in, files)
 	}
@@ -56,7 +58,7 @@ func (f LoadedFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	position := *in.Position.Files
 	position.Respelled = nil
 	if f.Transient && len(readmitted) > 0 {
-		// The rows that the revert put back are those of an earlier refresh.
+		// Cover the whole table, since the rows that the revert put back are those of an earlier refresh and must go.
 		position.Latest, part.Range = in.Batch, Range{}
 	}
 	found.touched = nil

@@ -10,8 +10,9 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// MirroredFiles keeps a table to the rows of the files that match now. It reads those that are new or have changed,
-// and says that theirs are all the rows of these files and of those that are gone. It reads every file where that could give other rows.
+// MirroredFiles makes a table hold exactly the rows of the files that match now. It reads only the files that are new
+// or have changed, and its part replaces the rows of those files and of the files that are gone. It reads every file if
+// that could give another result, as after a change of the config.
 type MirroredFiles struct{}
 
 // Read implements Feed.
@@ -32,9 +33,11 @@ func (MirroredFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	gone := found.gone()
 	isRedefined := position == nil || position.Definition != hashDefinition(d)
 	isRewritten := len(gone) > 0 || slices.ContainsFunc(found.changed, func(file drivers.File) bool { return found.entries[file.Name].Digest != "" })
-	// A transform may add up the rows of several files, and nothing tells which file a standing reject came from.
+	// A transform may aggregate the rows of several files. Stored rejects do not say which file they came from, so they
+	// can only be counted anew. Both need every file.
 	needsAll := isRedefined || in.Session.Samples || d.Transform != "" && len(found.changed)+len(gone) > 0 || in.HasRejects && isRewritten
-	// Rows that are only waiting for their file to settle must not leave the table meanwhile.
+	// Reading everything leaves out the unsettled files. If the table has rows of one, wait, or those rows would be
+	// deleted.
 	isRewriting := found.rewriting() != "" || position == nil && in.Filled && len(found.unsettled) > 0
 	switch {
 	case len(found.settled()) == 0, needsAll && isRewriting:
@@ -65,7 +68,7 @@ func (MirroredFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	return onePart(result, Part{Meaning: AllRows, Range: Range{Among: among}, Complete: true}, d.PrimaryKey, checkpoint), nil
 }
 
-// Move implements Mover, to say why it cannot.
+// Move implements Mover. It always fails, with the reason.
 func (MirroredFiles) Move(_ context.Context, in Input, _ string) (Position, error) {
 	return Position{}, fmt.Errorf("dataset %q has no cursor to move: its table has the rows of the files that match now", in.Dataset.Name)
 }
@@ -91,7 +94,8 @@ func (l listing) gone() []string {
 	return slices.Sorted(maps.Keys(gone))
 }
 
-// respells reports whether a column has become text or JSON. The warehouse would spell its earlier values in its own way, and not as their files do.
+// respells reports whether a column has changed to a type that does not hold its earlier values as they are, such as
+// from date to text. Postgres would convert those values in its own spelling, which may not be that of their files.
 func respells(before, after []drivers.Column) bool {
 	return slices.ContainsFunc(before, func(was drivers.Column) bool {
 		return slices.ContainsFunc(after, func(is drivers.Column) bool { return is.Name == was.Name && !table.Holds(is.Type, was.Type) })

@@ -11,8 +11,10 @@ import (
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
-// NewFiles reads the files that are new or were overwritten, whose rows are changes, and those that have only grown, whose rows take the place of their own.
-// It remembers a file that is gone, which so is not new if it comes back.
+// NewFiles reads the files that are new or have changed. The rows of a new or overwritten file are changes. Those of a
+// file that has only grown replace the rows that it had before.
+//
+// A file that disappears is remembered, and so is not loaded again if it comes back.
 type NewFiles struct {
 	// Updates says that the table has one row for each primary key, that of the last file. Transient says that it has only the last refresh's rows.
 	Updates, Transient bool
@@ -34,7 +36,7 @@ func (f NewFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	if err != nil {
 		return Reading{}, err
 	}
-	// overwrittenBy is the key by which a row takes the place of another.
+	// overwrittenBy is the primary key if a row overwrites another that has the same one, and otherwise nil.
 	var overwrittenBy []string
 	if f.Updates {
 		overwrittenBy = in.Dataset.PrimaryKey
@@ -42,7 +44,7 @@ func (f NewFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	if err := cmp.Or(in.checkLastValues(files, result.Columns, overwrittenBy), in.checkKeySpelling(result.Columns, overwrittenBy)); err != nil {
 		return Reading{}, err
 	}
-	s, err := in.succeed(ctx, found, files, f.followsRenames())
+	s, err := in.findSuccession(ctx, found, files, f.followsRenames())
 	if err != nil {
 		return Reading{}, err
 	}
@@ -50,7 +52,7 @@ func (f NewFiles) Read(ctx context.Context, in Input) (Reading, error) {
 	if in.Position.Files != nil {
 		position.Respelled = in.Position.Files.Respelled
 	}
-	// Only a file that is still there can tell how its values were spelled.
+	// A repair can restore the spelling only from files that are still there, so note the columns only if some are.
 	if in.Filled && !f.Transient && len(found.unchanged) > 0 {
 		position.Respelled = slices.Concat(position.Respelled, in.respelled(result.Columns))
 	}
@@ -90,8 +92,9 @@ func (in Input) respelled(columns []drivers.Column) (respelled []string) {
 	return respelled
 }
 
-// checkKeySpelling fails if a column of the primary key has become text, and its earlier values had a spelling of their own, as they may
-// if the config gave it a type or had another key. The table would have 2024-03-25 where the files have 25.03.2024, and so get a second row for one key.
+// checkKeySpelling fails if a column of the primary key has become text, and Postgres may spell its earlier values
+// differently from their files. The table would have 2024-03-25 where the files have 25.03.2024, and so would get a
+// second row for one key. This can happen if the config used to give the column a type, or had another primary key.
 func (in Input) checkKeySpelling(columns []drivers.Column, primaryKey []string) error {
 	// A key that only the transform makes is in no file.
 	key, _ := rows.Positions(in.Columns, primaryKey)
@@ -104,7 +107,8 @@ func (in Input) checkKeySpelling(columns []drivers.Column, primaryKey []string) 
 	return nil
 }
 
-// Move implements Mover. No file is read again or skipped for it, so all that it can do is to settle a doubt.
+// Move implements Mover. The manifest decides which files are read, so the cursor cannot really move. Setting it to its
+// present value is allowed, because that ends a doubt.
 func (NewFiles) Move(_ context.Context, in Input, value string) (Position, error) {
 	last := in.Position.Text()
 	switch {

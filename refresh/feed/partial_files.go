@@ -9,14 +9,17 @@ import (
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
-// An upload may stall for longer than settle_lag. This file keeps the part that has arrived from doing lasting harm.
+// An upload may stall for longer than settle_lag, so that half of a file is read. The whole file usually corrects that
+// later. The check here is for the harm that it would not correct.
 
-// longestStall is how long a file must be at rest before a last value that may be cut short is trusted with a lasting change.
+// longestStall is how long a file must be unchanged before a last line without a line ending is taken to be complete.
 const longestStall = time.Hour
 
-// checkLastValues fails if a recent file ends in a value that may be cut short, and if the rest of the file could not undo what that value does.
-// The key 56 that is cut to 5 would overwrite row 5, and the date 2024-0 would turn its column into text.
-// The columns are those of the files' rows. The primary key is nil unless a row overwrites another that has the same one.
+// checkLastValues fails if a recent file ends in a value that may be cut short, and loading that value would do lasting
+// harm. For example, the primary key 56 cut to 5 would overwrite row 5, and the date 2024-0 would turn its column into
+// text.
+//
+// columns are those of the files' rows. primaryKey is nil unless a row overwrites another that has the same one.
 func (in Input) checkLastValues(files []drivers.File, columns []drivers.Column, primaryKey []string) error {
 	isRecent := func(file drivers.File) bool { return time.Since(file.Modified) < longestStall }
 	hasOtherRows := in.Filled || len(files) > 1

@@ -8,12 +8,16 @@ import (
 	"github.com/rowmill/rowmill/refresh/cursor"
 )
 
-// PrimaryKeys reads the primary key of every row at the source, or whole rows if a transform needs them. It leaves the cursor alone.
-// It withholds the rows that the cursor has yet to reach, or has skipped.
+// PrimaryKeys is the feed of a delete check. It reads the primary key of every row at the source, or whole rows if a
+// transform needs them. It leaves the cursor alone.
+//
+// The rows that the cursor has yet to reach, or has skipped, go into Part.Withheld, so that they do not count as
+// missing from the table.
 type PrimaryKeys struct {
 	// Keyed says that the dataset has a cursor on its key, and Windowed that its query takes time windows.
 	Keyed, Windowed bool
-	// SkipsEqual lets it leave out the buckets in which the table is found to have the same keys as the source.
+	// SkipsEqual lets the feed compare digests first, and leave out the buckets in which the table has the same primary
+	// keys as the source.
 	SkipsEqual bool
 }
 
@@ -21,7 +25,8 @@ type PrimaryKeys struct {
 func (f PrimaryKeys) Read(ctx context.Context, in Input) (Reading, error) {
 	d, query := in.Dataset, newQuery(in, true)
 	if f.Windowed {
-		// A row that has changed since the last window is still there.
+		// End the window in the future. A row that has changed since the last window still exists, and must not look
+		// deleted.
 		query.Vars.WindowEnd = windowsOf(in).value(in.Started.Add(day))
 	}
 	described, err := in.describe(query)
@@ -40,7 +45,8 @@ func (f PrimaryKeys) Read(ctx context.Context, in Input) (Reading, error) {
 			return Reading{}, err
 		}
 		query.KeyColumn = key.Column
-		// A query may calculate with the cursor, which the lowest value of the key's type would overflow.
+		// Give the query initial_cursor where possible. It may do arithmetic on {{cursor_value}}, which would overflow
+		// on the lowest value of the key's type.
 		if _, err := rangedColumn(in, key, shape.Columns); err == nil && initial != nil && d.Placed.Has(drivers.CursorValue) && d.Transform == "" {
 			query.Vars.Cursor, part.Range = initial.Value, Range{From: key.AtRank(initial.Rank + 1).Value.Text}
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
-// laterFiles returns the files that were read before, and that come after the first of these.
+// laterFiles returns the files in the manifest that sort after files[0].
 func laterFiles(ctx context.Context, in Input, files []drivers.File) (later []drivers.File, err error) {
 	if len(files) == 0 || in.Position.Files == nil {
 		return nil, nil
@@ -23,8 +23,9 @@ func laterFiles(ctx context.Context, in Input, files []drivers.File) (later []dr
 	return later, err
 }
 
-// rankFiles returns the Ranks of a part that has these files. It is nil if the order in which the rows come
-// is enough to let the later file win: no file that was read before comes after one of them, and no transform may sort them.
+// rankFiles returns the Part.Ranks by which the row of the later file wins. It returns nil if the order in which the
+// rows arrive is enough for that: no file in the manifest sorts after one of these, and no transform can reorder the
+// rows.
 func rankFiles(ctx context.Context, in Input, files []drivers.File) (*rows.Result, error) {
 	later, err := laterFiles(ctx, in, files)
 	if err != nil || later == nil && (in.Dataset.Transform == "" || len(files) < 2) {

@@ -13,8 +13,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/txn"
 )
 
-// recall yields the table's rows from a key on, as the source's columns would have them. A cursor
-// makes its fingerprints anew from them. It returns nil if the table does not show what was read.
+// recall reads the table's rows from a key on, in the source's columns. Package cursor rebuilds its fingerprints from
+// them. recall returns nil if the table does not show what was read, as after a transform.
 func recall(ctx context.Context, in Input, key cursor.Key, primaryKey []string, columns []drivers.Column, from *cursor.Point) rows.Stream {
 	if !in.Filled {
 		return rows.Empty
@@ -35,8 +35,9 @@ func recall(ctx context.Context, in Input, key cursor.Key, primaryKey []string, 
 	return readStored(ctx, in, stored, keyAt, keys)
 }
 
-// asStored returns the source's columns under the names that they have in the table, or nil if it lacks one of the required ones.
-// Any other has no name if the table lacks it, or has it in a type from which a cast may fail.
+// asStored returns the source's columns under the names that they have in the table. It returns nil if the table lacks
+// one of the required columns. Any other column gets an empty name if the table lacks it, or has it in a type from
+// which a cast may fail.
 func asStored(in Input, columns []drivers.Column, required []string) []drivers.Column {
 	names := in.Dataset.Names(columns)
 	positions, _ := rows.Positions(columns, required)
@@ -56,7 +57,8 @@ func asStored(in Input, columns []drivers.Column, required []string) []drivers.C
 	return stored
 }
 
-// readStored yields the dataset's rows in the table, in the columns that asStored gave. It keeps to a range, unless the table has the key as text.
+// readStored reads the dataset's rows from the table, in the columns that asStored returned. It reads only those from
+// keys.From on, unless the table has the key as text.
 func readStored(ctx context.Context, in Input, stored []drivers.Column, keyAt int, keys Range) rows.Stream {
 	return func(yield func(*pgcopy.Buffer) error) error {
 		scope, err := in.OwnRows(ctx)
@@ -70,7 +72,8 @@ func readStored(ctx context.Context, in Input, stored []drivers.Column, keyAt in
 	}
 }
 
-// maxForgotten is the most rows whose fingerprints are picked out. Past it all go, and the unsettled rows are merged again.
+// maxForgotten is the most removed rows whose fingerprints are dropped one by one. With more, all the fingerprints are
+// dropped, and the next refresh merges the unsettled rows again.
 const maxForgotten = 500_000
 
 // forgetRemoved drops the fingerprints of the rows that a batch removed, so that one which comes back unchanged is loaded again.

@@ -16,17 +16,22 @@ import (
 	"github.com/rowmill/rowmill/refresh/spec"
 )
 
-// A source that is restored from a backup gives out the same ids again, below the cursor, where no refresh would look. The sign is that
-// its highest key has receded below the cursor. That also happens when its newest rows are deleted, but its highest rows are then still those in the table.
+// This file detects a source that has been restored from a backup. Say that the cursor is 1000 and the backup ends at
+// id 900. The source now gives the ids from 901 on to new rows, and no refresh would look for those.
+//
+// The sign is that the source's highest key has fallen below the cursor. That also happens when its newest rows are
+// deleted, so its highest rows are compared with the table's. After a mere delete they are still the same.
 
 const (
 	// comparedKeys is how many of the source's highest keys are looked up in the table. An upsert's table may have none of the first few.
 	comparedKeys = 32
-	// firstSpan is how far below the cursor those keys are first looked for, and spanGrowth how much further each time that there is none.
+	// firstSpan is how far below the cursor those keys are first looked for. Each time that none is found, the span is
+	// multiplied by spanGrowth.
 	firstSpan, spanGrowth = 128, 256
 )
 
-// checkNotReissued returns a *DoubtError if the source has given keys that were loaded to other rows. It returns the unseen rows, which it may have to read first.
+// checkNotReissued returns a *DoubtError if the source has given keys that were already loaded to other rows. The
+// caller must use the result that it returns in place of unseen, which it may have read to disk.
 func (r *keyedRead) checkNotReissued(ctx context.Context, in Input, unseen rows.Result) (rows.Result, error) {
 	key, reached := r.tracker.Key, in.Position.Cursor
 	if reached == nil || in.Position.Vouched || !canTellReissued(in, key) || len(in.Unfilled) > 0 {
@@ -36,7 +41,8 @@ func (r *keyedRead) checkNotReissued(ctx context.Context, in Input, unseen rows.
 	if isUsual() {
 		return unseen, nil
 	}
-	// The rest of the rows may yet reach the cursor, and the session is needed for another query if they do not.
+	// Read the rest of the rows to disk. One of them may yet reach the cursor, and if none does, the session must be
+	// free for another query.
 	buffered, err := in.Scratch.Buffered(unseen.Rows)
 	unseen.Rows = buffered.Stream
 	if err != nil || isUsual() {
@@ -53,7 +59,7 @@ func (r *keyedRead) checkNotReissued(ctx context.Context, in Input, unseen rows.
 	}
 	top := key.AtRank(highest[len(highest)-1])
 	if r.receded == nil && top.Rank == reached.Rank {
-		return unseen, nil // The row is there, and only was not asked for.
+		return unseen, nil // The cursor's row is still there. The query just did not ask for it.
 	}
 	if r.receded == nil || r.receded.Rank != top.Rank || top.Rank == reached.Rank {
 		err = r.compareWithTable(ctx, in, highest)
@@ -71,7 +77,8 @@ func canTellReissued(in Input, key cursor.Key) bool {
 	return key.Type.IsInteger() && !key.IsTime() && in.Filled && in.Dataset.Transform == "" && !traits.Billed && !traits.Unfiltered
 }
 
-// vouch returns the position to which a user has moved the cursor, with the source as it is now taken to be in order.
+// vouch completes the position to which a user has moved the cursor. It notes how the source stands now, so that
+// checkNotReissued does not raise a doubt about what the user has just accepted.
 func vouch(in Input, key cursor.Key, to Position) (Position, error) {
 	from := in.Position
 	if !from.HasCursor() || from.Vouched || from.KeyType != to.KeyType || to.Cursor.Rank > from.Cursor.Rank || !canTellReissued(in, key) {
@@ -88,7 +95,8 @@ func vouch(in Input, key cursor.Key, to Position) (Position, error) {
 	return to, err
 }
 
-// highestKeys returns the source's highest keys up to the one that was reached, in ascending order. It starts to look around a rank.
+// highestKeys returns the source's highest keys up to reached, at most comparedKeys of them, in ascending order. It
+// looks from just below start, and then further and further down.
 func highestKeys(in Input, key cursor.Key, query drivers.Query, reached cursor.Point, start int64) (highest []int64, err error) {
 	query.Only = []string{key.Name}
 	lowest, err := parseInitial(in.Dataset, key)
@@ -127,7 +135,8 @@ func highestKeys(in Input, key cursor.Key, query drivers.Query, reached cursor.P
 	return highest, nil
 }
 
-// compareWithTable finds the highest of these keys that the table has too, and doubts the source unless they have some row with that key in common.
+// compareWithTable takes the highest of these keys that the table has too. It returns a *DoubtError unless some row
+// with that key is the same in the table and at the source.
 func (r *keyedRead) compareWithTable(ctx context.Context, in Input, keys []int64) error {
 	key := r.tracker.Key
 	from, to := key.AtRank(keys[0]), key.AtRank(keys[len(keys)-1])
@@ -161,7 +170,8 @@ func (r *keyedRead) compareWithTable(ctx context.Context, in Input, keys []int64
 	if err != nil {
 		return err
 	}
-	// agrees has each key that the table has.
+	// agrees has an entry for each of the keys that the table has. It is true if a row with that key equals one at the
+	// source.
 	agrees := map[int64]bool{}
 	err = readStored(ctx, in, stored, keyAt, Range{From: from.Value.Text}).Each(func(row pgcopy.Row) error {
 		if row.Field(keyAt) == nil {

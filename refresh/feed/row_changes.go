@@ -15,16 +15,17 @@ import (
 
 // rowChanges are what has happened to a source's table since a VersionsPosition.
 type rowChanges struct {
-	// rows have been written since. keys are theirs, and those of the rows that are gone.
+	// rows are those that were inserted or updated. keys are their primary keys, and those of the rows that were
+	// deleted.
 	rows, keys rows.Result
 	// total is how many rows the source has.
 	total int64
 }
 
-// errReadAll ends a search for changes that would be unsure, or slower than reading everything.
+// errReadAll ends a search for changes if its result could be wrong, or if reading everything would be faster.
 var errReadAll = errors.New("every row must be read")
 
-// findChanges returns nil if every row must be read.
+// findChanges returns what has changed at the source since last. It returns nil if every row must be read.
 func findChanges(ctx context.Context, in Input, query drivers.Query, key sharedKey, last VersionsPosition) (changes *rowChanges, err error) {
 	search := changeSearch{in: in, query: query, key: key, last: last}
 	err = txn.Discard(ctx, in.Conn, func() error {
@@ -53,7 +54,7 @@ func (s changeSearch) run(ctx context.Context) (*rowChanges, error) {
 	if err != nil {
 		return nil, err
 	}
-	// At least so many rows are gone, and more if some of the written ones are new.
+	// If the source has shrunk by n rows, at least n were deleted, and more if some of the written rows are new.
 	if s.areMany(written + max(s.last.Rows-total, 0)) {
 		return nil, errReadAll
 	}
@@ -75,7 +76,9 @@ func (s changeSearch) run(ctx context.Context) (*rowChanges, error) {
 		return nil, err
 	}
 
-	// The table has every row that was not written since. Any other of its rows that was not read just now is gone.
+	// The table has last.Rows-known rows that were not written since, and the source has total-written. The difference
+	// was deleted. Say that the table has 100 rows, and the source has 99, of which 2 were updated and 1 is new. Then
+	// (100-2) - (99-3) = 2 are gone.
 	gone := (s.last.Rows - known) - (total - written)
 	if gone < 0 || s.areMany(written+gone) {
 		return nil, errReadAll
@@ -93,7 +96,8 @@ func (s changeSearch) run(ctx context.Context) (*rowChanges, error) {
 // areMany reports whether so many changed rows take longer to look up one by one than the whole table takes to compare.
 func (s changeSearch) areMany(changed int64) bool { return changed > max(s.last.Rows/20, 1000) }
 
-// count counts the source's rows and the written ones among them. Meanwhile it makes sure that no one has edited the table.
+// count counts the source's rows, and those of them that were written since the last position. At the same time it
+// checks that no one else has changed the dataset's table, and returns errReadAll if someone has.
 func (s changeSearch) count(ctx context.Context) (total, written int64, err error) {
 	query := s.query
 	query.Subset.WrittenSince = s.last.Source.Horizon
@@ -133,7 +137,8 @@ func (s changeSearch) readWritten() (rows.Result, error) {
 	return result.With(spool.Stream), nil
 }
 
-// addGone adds to keys those of the rows in a scope that the source no longer has. It must find as many as are expected.
+// addGone adds to keys the primary keys of the rows in a scope that the source no longer has. It returns errReadAll
+// unless it finds exactly the expected number.
 func (s changeSearch) addGone(ctx context.Context, scope table.Scope, expected int64, keys *rows.Spool) error {
 	in, query := s.in, s.query
 	query.Subset.WrittenBefore, query.Only = s.last.Source.Horizon, rows.Names(s.key.read)

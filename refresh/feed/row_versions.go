@@ -16,17 +16,22 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// RowVersions is Whole for a table that is kept as a copy. If it can show that the dataset's table is still as the last batch
-// left it, it reads just the rows that have been written at the source since, and finds those that are gone. In any doubt it reads everything,
-// and so it does once a day, for any change that left no trace.
+// RowVersions is like Whole, but reads only the changed rows of a large Postgres table. A row's version is the id of
+// the transaction that wrote it, its xmin. A stamp (drivers.Stamp) notes a moment in a table's life, and its horizon is
+// the transaction id from which rows count as written after that moment.
+//
+// If the dataset's table is still as the last batch left it, the feed reads the rows that the source has written since,
+// and finds those that were deleted. If anything is uncertain, it reads everything. It also does that once a day, in
+// case a change left no trace.
 type RowVersions struct {
 	Whole Whole
 	// ReadsAll says that the batch reads everything in any case.
 	ReadsAll bool
 }
 
-// VersionsPosition says that a table was a copy of its source, at the moments of two stamps. It claims nothing of later times,
-// so whatever else writes the table, such as a revert or an erasure, need not know of it.
+// VersionsPosition records that the dataset's table, at the moment of the stamp Table, was a copy of the source's at
+// the moment of the stamp Source. The next batch checks both tables for later changes. So other code that writes the
+// table, such as a revert or an erasure, need not update the position.
 type VersionsPosition struct {
 	// Definition is a hash of the dataset's definition and of the source's columns.
 	Definition string        `json:"definition"`
@@ -34,13 +39,15 @@ type VersionsPosition struct {
 	Table      drivers.Stamp `json:"table"`
 	// Rows is how many rows both had.
 	Rows int64 `json:"rows"`
-	// Own are the dataset's transactions that wrote the table at or after its horizon.
+	// Own are the ids of the dataset's own transactions at or after Table's horizon. Their rows are not edits by
+	// someone else.
 	Own []int64 `json:"own,omitempty"`
 	// ComparedAt is when the last batch began that read every row.
 	ComparedAt time.Time `json:"compared_at"`
 }
 
-// maxOwn bounds VersionsPosition.Own while a transaction in the warehouse stays open. The rows of one that is left out look edited.
+// maxOwn limits VersionsPosition.Own, which grows for as long as an old transaction in the warehouse stays open. The
+// rows of an id that is dropped look edited, which causes a read of everything.
 const maxOwn = 200
 
 // Read implements Feed.
@@ -107,7 +114,7 @@ type versionsCheckpoint struct {
 	table *table.Table
 	// next has the table's stamp from before the table was looked at, so an edit that is made during the batch shows in the next one.
 	next VersionsPosition
-	// isPartial says that the batch relies on the last position.
+	// isPartial says that the batch read only the changed rows.
 	isPartial bool
 }
 
@@ -124,7 +131,8 @@ func newVersionsCheckpoint(ctx context.Context, in Input, shape drivers.Shape, s
 	return &versionsCheckpoint{table: in.Table, next: next}, err
 }
 
-// hashSettings covers every setting, but no secret.
+// hashSettings hashes a dataset's whole definition and its source's columns. It leaves out notify, and uses the id of
+// the mask key in place of the secret.
 func hashSettings(d spec.Dataset, shape drivers.Shape) (string, error) {
 	d.MaskKey, d.Notify = privacy.KeyID(d.MaskKey), nil
 	encoded, err := json.Marshal([]any{d, shape})
@@ -132,7 +140,8 @@ func hashSettings(d spec.Dataset, shape drivers.Shape) (string, error) {
 	return hex.EncodeToString(sum[:]), err
 }
 
-// Save implements Checkpoint. Rows with bad values are read again each time, and so are counted and reported each time.
+// Save implements Checkpoint. After a batch with bad values it stores no position, so that the next batch reads those
+// rows again, and reports them again.
 func (c *versionsCheckpoint) Save(ctx context.Context, written Written) (Advance, error) {
 	if written.HadBadValues {
 		return Advance{}, nil
@@ -142,7 +151,8 @@ func (c *versionsCheckpoint) Save(ctx context.Context, written Written) (Advance
 		return Advance{}, err
 	}
 	next := c.next
-	// A partial batch changes no column. If someone else has meanwhile, the next batch must notice.
+	// A batch that read everything may have altered the table, so it takes the new signature. A partial batch alters
+	// nothing and keeps the old one, so that the next batch notices if someone else has.
 	if !c.isPartial {
 		stamp, err := c.table.Stamp(ctx)
 		if err != nil {

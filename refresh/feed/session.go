@@ -24,8 +24,8 @@ type SourceError struct {
 func (e *SourceError) Error() string { return fmt.Sprintf("source %q: %v", e.Source, e.Err) }
 func (e *SourceError) Unwrap() error { return e.Err }
 
-// LogError is a failure to bring a followed table up to a session's place in the log, which is part of beginning that session.
-// It may be the warehouse's, so it is not reported as a SourceError unless it holds one.
+// LogError is a failure to apply the log to a followed table up to the snapshot of a new session. It happens while the
+// session begins, but the warehouse may be its cause, so it is not wrapped in a SourceError.
 type LogError struct{ Err error }
 
 func (e *LogError) Error() string { return e.Err.Error() }
@@ -42,7 +42,8 @@ type Session struct {
 	source drivers.Source
 	ctx    context.Context
 	cancel context.CancelCauseFunc
-	// idleLimit is 0 for none. watch says which transactions to list before the snapshot is taken.
+	// idleLimit is the idle_timeout, or 0 for none. watch says whether to list the source's open transactions before
+	// the snapshot is taken.
 	idleLimit time.Duration
 	watch     Watch
 
@@ -78,7 +79,8 @@ func (s *Session) connect() error {
 	})
 }
 
-// call makes a call to the driver. Only this time counts as idle, and not that spent on the warehouse.
+// call makes a call to the driver, and wraps its error in a SourceError. The idle timer runs only during such calls, so
+// time spent on the warehouse does not count.
 func (s *Session) call(driver func() error) error {
 	if s.idle != nil {
 		s.idle.Reset(s.idleLimit)
@@ -115,7 +117,7 @@ func (s *Session) describe(query drivers.Query) (shape drivers.Shape, err error)
 	return shape, err
 }
 
-// starter is a way to have a driver start a query.
+// starter starts a query on a driver's session. It is plainRead, except for a dataset with for_each.
 type starter func(context.Context, drivers.Session, drivers.Query) (drivers.Rows, error)
 
 func plainRead(ctx context.Context, session drivers.Session, query drivers.Query) (drivers.Rows, error) {

@@ -14,14 +14,15 @@ type Sessions struct{ bySource map[sessionKey]*Session }
 
 type sessionKey struct{ source, followed string }
 
-// LogSource is a followed dataset's source, whose sessions begin at a known place in the log.
+// LogSource is the source of a followed dataset. Each of its sessions reads a snapshot whose position in the log is
+// known.
 type LogSource interface {
-	// SharesSession reports whether they serve the unit's other datasets too. If not, each dataset has a session of its own.
+	// SharesSession reports whether the unit's datasets on this source can share one session. If not, each has its own.
 	SharesSession() bool
 }
 
-// Join returns the session at a dataset's source. Every dataset must join before any of them reads.
-// A session that datasets share has the most patient of their idle timeouts.
+// Join returns the session at a dataset's source. Every dataset must join before any of them reads. A shared session
+// has the longest of its datasets' idle timeouts.
 func (all *Sessions) Join(ctx context.Context, d *spec.Dataset, source drivers.Source, watch Watch) *Session {
 	key := sessionKey{source: d.Source}
 	if log, isLog := source.(LogSource); isLog && !log.SharesSession() {
@@ -69,7 +70,8 @@ type Watch time.Duration
 // The values of Watch.
 const (
 	WatchNone Watch = 0
-	// WatchBriefly is for a key, which only stays unsettled for longer while a transaction is open. Most end this soon, and need not be remembered.
+	// WatchBriefly is for a cursor on a key, where an open transaction only keeps keys unsettled for longer. Most
+	// transactions end within this time, and then need not be remembered.
 	WatchBriefly = Watch(20 * time.Millisecond)
 	// WatchPatiently is for time windows, which cannot advance past an open transaction.
 	WatchPatiently = Watch(time.Second)

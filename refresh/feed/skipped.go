@@ -13,7 +13,8 @@ import (
 // Skipped are the keys that users have moved the cursor past. Their rows stay out of the table until a user asks for them. It is stored as JSON.
 type Skipped struct {
 	Ranges []SkippedRange `json:"ranges,omitempty"`
-	// Unknown says that rows were skipped or reverted which cannot be told from others that the table lacks.
+	// Unknown says that some rows were skipped or reverted, and that it is not known which. Any row that the table
+	// lacks may then be one of them.
 	Unknown bool `json:"unknown,omitempty"`
 }
 
@@ -23,9 +24,11 @@ type SkippedRange struct {
 	UpTo  int64 `json:"up_to"`
 }
 
-// Moving returns what has been skipped once a user has moved the cursor. filled says that the table has rows of the dataset.
+// Moving returns the skipped keys after a user has moved the cursor from one position to another. For example, a move
+// from 100 to 200 skips the keys 101 to 200. filled says that the table has rows of the dataset.
 func (s Skipped) Moving(from, to Position, filled bool) Skipped {
-	// Only the keys that are their own rank can be compared without the source. The cursor of windows is no key.
+	// Only integers and times can be compared without asking the source. A cursor of time windows has no KeyType, since
+	// it is not a key.
 	ranked := to.KeyType.IsInteger() || to.KeyType.IsTime()
 	comparable := from.HasCursor() && from.KeyType == to.KeyType
 	switch {
@@ -63,7 +66,8 @@ func (s Skipped) has(key cursor.Key, value []byte) bool {
 	return slices.ContainsFunc(s.Ranges, func(r SkippedRange) bool { return r.After < rank && rank <= r.UpTo })
 }
 
-// withhold returns a result, and a spool that receives those of its rows whose key meets a condition as they pass.
+// withhold returns the result with all its rows, and a spool. As the rows are consumed, those whose key meets the
+// condition are copied into the spool.
 func withhold(in Input, result rows.Result, key cursor.Key, condition func(value []byte) bool) (rows.Result, *rows.Spool) {
 	at, err := drivers.Find(result.Columns, key.Name)
 	if err != nil {

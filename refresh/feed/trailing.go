@@ -12,8 +12,10 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// Trailing reads the last range of a time key, as restate asks. Its cursor is the time of the last refresh.
-// Reaching back from then, and not from now, leaves no gap after downtime.
+// Trailing is the feed of a dataset with restate. It reads the recent rows again, by a time key.
+//
+// Its cursor is the time of the last refresh. The range reaches back from then, and not from now, so downtime leaves no
+// gap. With a restate of 3 days and a last refresh on the 10th, it reads from the 7th on, even if today is the 20th.
 type Trailing struct {
 	Meaning Meaning
 	// FromStart reads from initial_cursor, and not just the last range.
@@ -42,7 +44,7 @@ func (f Trailing) Read(ctx context.Context, in Input) (Reading, error) {
 		}
 	}
 
-	// A query that places the window cannot yield NULL keys, so those in the table must stay.
+	// A query that filters by {{window_start}} returns no rows with a NULL key, so the table's must not be deleted.
 	nulls := !d.Placed.Has(drivers.WindowStart)
 	part := Part{Meaning: f.Meaning, Complete: true}
 	var from *cursor.Point
@@ -53,7 +55,8 @@ func (f Trailing) Read(ctx context.Context, in Input) (Reading, error) {
 		from = new(key.At(rangeStart(d, last, initial)))
 		part.Range = Range{From: from.Value.Text, Nulls: nulls}
 		part.Extent = fmt.Sprintf("the rows whose %s is %s or later, which restate covers", key.Name, from.Value.Text)
-		// A query or transform may count its days in another zone, so it is given a day more, and the surplus is dropped.
+		// A query or transform may count its days in another time zone. So it is given one more day, and the rows
+		// outside the range are dropped later.
 		early := later(key.Time(from.Rank).Add(-day), initial)
 		query.Vars.WindowStart = w.value(early)
 		if d.Transform != "" {
@@ -104,7 +107,8 @@ func parseInitial(d *spec.Dataset, key cursor.Key) (*cursor.Point, error) {
 	return &point, nil
 }
 
-// rangeStart is restate before a moment. It falls on a whole day, hour or minute, so that no group of an aggregate is cut in two.
+// rangeStart returns the time that lies restate before a moment, but not before initial. It rounds down to a whole day,
+// hour or minute, so that no group of an aggregate is cut in two.
 func rangeStart(d *spec.Dataset, moment, initial time.Time) time.Time {
 	unit := time.Second
 	for _, larger := range []time.Duration{time.Minute, time.Hour, day} {

@@ -10,17 +10,22 @@ import (
 	"github.com/rowmill/rowmill/refresh/spec"
 )
 
-// Some feeds remember more than a Position: the files that they have read, or the parents that they have asked for. This file keeps that
-// in step with reverts and replays. A revert has no definition, and so no Feed. Each step therefore does nothing for a dataset that stores no such thing.
+// Some feeds remember more than a Position: the files that they have read, or the parents that they have asked for.
+// This file keeps those records in step with reverts and replays.
+//
+// A revert works without the config, and so does not know the dataset's Feed. Each function therefore handles both
+// kinds of record, and does nothing for a dataset that has neither.
 
-// QueueRevert notes that a batch is reverted. cascadedTo names, as SQL, the tables that its deletes, or those of the revert, may have reached.
+// QueueRevert adds the statements that note a batch as reverted. cascadedTo has the SQL names of the tables that a
+// foreign key's cascade may have reached, from the batch's deletes or from the revert's.
 func QueueRevert(statements *pgx.Batch, dataset string, strategy spec.Strategy, batch int64, cascadedTo []string) {
 	manifest.QueueRevert(statements, dataset, batch)
 	parents.QueueRevert(statements, dataset, strategy, batch)
 	parents.QueueCascade(statements, cascadedTo)
 }
 
-// MayReplay returns why the feeds of a batch, and of those that committed with it, do not let it be replayed, or nil.
+// MayReplay returns an error if a batch, or one that committed with it, cannot be replayed because of the files that it
+// read.
 func MayReplay(ctx context.Context, conn *pgx.Conn, batch int64) error {
 	return manifest.MayReplay(ctx, conn, batch)
 }

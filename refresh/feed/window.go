@@ -52,14 +52,16 @@ func (f Window) Read(_ context.Context, in Input) (Reading, error) {
 	return readWindow(in, newQuery(in, !in.Position.HasCursor()), start, end, Part{Meaning: f.Meaning}, advance)
 }
 
-// settledBefore returns a position whose Floor is as far as windows can go, whatever transactions are open.
+// settledBefore returns the position from which to work out where the next window may end. Its Floor is a time up to
+// which the window can go whatever transactions are open. A full refresh takes it from the abandoned position.
 func settledBefore(in Input, start, latest time.Time) cursor.Position {
 	known := in.Position.Position
 	if abandoned := timeOf(in.Abandoned); abandoned.After(start) && !abandoned.After(latest) {
 		known = in.Abandoned.Position
 	}
 	if known.Floor == nil {
-		// No earlier window tells when a transaction began, but none is waited for beyond a day.
+		// Nothing was stored that tells when the open transactions began. Assume that they are old, but no older than a
+		// day, which is the longest that one is waited for.
 		known.Floor = new(pointAt(later(later(start, timeOf(Position{Position: known})), latest.Add(-day))))
 	}
 	return known
@@ -98,16 +100,16 @@ func readWindow(in Input, query drivers.Query, start, end time.Time, part Part, 
 	return onePart(result, part, shape.PrimaryKey, advance), err
 }
 
-// windows spells the ends of a dataset's windows for its source.
+// windows formats and parses the bounds of a dataset's time windows, in the type that its source expects.
 type windows struct {
 	dataset *spec.Dataset
-	// spellsTimes says that the source's driver is given a time, and spells it itself.
+	// spellsTimes says that the driver takes a timestamp and formats it itself, as those of APIs do.
 	spellsTimes bool
 }
 
 func windowsOf(in Input) windows { return windows{in.Dataset, in.Session.Traits().Unfiltered} }
 
-// unit is the finest step that the source is told of.
+// unit is the precision of a window's bounds.
 func (w windows) unit() time.Duration {
 	switch w.dataset.CursorType {
 	case drivers.CursorDate:
@@ -119,7 +121,7 @@ func (w windows) unit() time.Duration {
 	}
 }
 
-// key is the type in which the source is given a window's ends.
+// key describes a window's bounds as a cursor.Key, whose methods convert between them and times.
 func (w windows) key() cursor.Key {
 	column := drivers.Column{Type: pgcopy.Timestamptz}
 	switch w.dataset.CursorType {
@@ -131,7 +133,7 @@ func (w windows) key() cursor.Key {
 	return cursor.NewKey(column, w.dataset.CursorType)
 }
 
-// value is t as a window's end. The zero time is no value.
+// value converts t to a bound of a window. The zero time becomes the zero Value.
 func (w windows) value(t time.Time) drivers.Value {
 	switch {
 	case t.IsZero():
@@ -165,7 +167,7 @@ func pointAt(t time.Time) cursor.Point {
 	return cursor.Point{Value: drivers.TimeValue(pgcopy.Timestamptz, t), Rank: pgcopy.Micros(t)}
 }
 
-// positionAt is a position whose cursor is a moment, and no key.
+// positionAt returns a position whose cursor is a point in time, and not a value of a key.
 func positionAt(t time.Time) Position {
 	return Position{Position: cursor.Position{Cursor: new(pointAt(t))}}
 }

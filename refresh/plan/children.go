@@ -9,13 +9,15 @@ import (
 	"github.com/rowmill/rowmill/refresh/spec"
 )
 
-// forEachParent turns the plan of a whole read into that of a dataset with for_each.
+// forEachParent adapts the plan of a dataset that reads everything to one with for_each, which sends a request for each
+// row of its parent.
 func (p Plan) forEachParent(whole feed.Whole, kind spec.Kind) Plan {
 	forEach := p.Dataset.ForEach
 	onlyChanged := forEach.Changed && kind == spec.KindRefresh
 	p.Feed, p.Parent = feed.Children{Whole: whole, OnlyChanged: onlyChanged}, forEach.Dataset
 	p.Layout.Copies = forEach.ChildColumns()
-	// A held batch would count its parents as asked for. They can simply be asked for again.
+	// Rows are not held if the transform fails. A held batch would record its parents as asked for, and it is simpler
+	// to ask for them again.
 	p.Fill, p.MayHold = nil, false
 	if onlyChanged {
 		p.ReadsAll, p.SeesAll, p.ComparesAll = false, false, false

@@ -13,13 +13,14 @@ import (
 func (p Plan) forFiles(kind spec.Kind) (Plan, error) {
 	traits := p.Traits
 	newFiles := feed.NewFiles{Updates: traits.PicksLatest, Transient: traits.Transient}
-	// Older files have no values for a new column.
+	// New columns are never filled, since older files have no values for them.
 	p.Fill = nil
 	p.Layout.Origin = drivers.FileColumn
 	if !traits.Mirrors {
 		p.Layout.Copies = []string{drivers.FileColumn}
 	}
-	// A table that mirrors its files can be made anew from them at any time.
+	// A table that mirrors its files can be rebuilt from them at any time, so the refresh after a revert reads them
+	// all.
 	p.Undo.ForgetsPosition = traits.Mirrors
 	switch {
 	case kind == spec.KindBackfill:
@@ -30,14 +31,16 @@ func (p Plan) forFiles(kind spec.Kind) (Plan, error) {
 		p.Feed = feed.MirroredFiles{}
 		p.ReadsAll, p.SeesAll, p.ComparesAll, p.MayHold = false, false, false, false
 	case kind == spec.KindRefresh:
-		// A file that has grown must not replace the rows that another dataset has from a file of the same name.
+		// A file that has grown replaces its earlier rows, but not those that another dataset loaded from a file of the
+		// same name.
 		p.Feed, p.OwnRowsOnly = newFiles, traits.OnlyAdds
 	case kind == spec.KindFull || traits.Mirrors:
 		p.Feed = feed.AllFiles{Updates: traits.PicksLatest, Lasting: !traits.Mirrors && !traits.Transient}
 	default:
 		p.Feed = feed.LoadedFiles{NewFiles: newFiles, Withholds: p.Withholds}
 		if !traits.PicksLatest {
-			// A file that has not changed has just the rows that it had, so every difference counts.
+			// A file that has not changed still has exactly the rows that were loaded, so every difference from the
+			// table is a fault.
 			p.Strategy = strategy.Replace{}
 		}
 	}

@@ -8,7 +8,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/spec"
 )
 
-// forLog completes the plan of a dataset that follows a log. The log brings its changes, so each of its batches is a comparison.
+// forLog completes the plan of a dataset that follows a log. Its changes come from the log and need no plan, so every
+// batch that is planned here compares the table with its source.
 func (p Plan) forLog(whole feed.Whole, kind spec.Kind) Plan {
 	if whole.Meaning == feed.Changes {
 		whole.Meaning = feed.Expected
@@ -43,7 +44,7 @@ func (p Plan) logRules() (rules []Rule) {
 	return rules
 }
 
-// logFault returns what keeps a dataset that is to follow a log from it, or nil. selection is the key that says what is read.
+// logFault returns why a dataset with follow cannot follow a log, or nil. selection is as in Faults.
 func (p Plan) logFault(selection string) *drivers.SettingError {
 	switch {
 	case !p.Dataset.Follow:

@@ -1,5 +1,13 @@
-// Package plan turns a dataset and a kind of batch into a Plan. It is the only place that
-// branches on a strategy's name, on the kind of a batch, or on the way in which a dataset reads.
+// Package plan makes every decision that depends on a dataset's strategy, on the kind of a batch, or on the dataset's
+// mode of reading. No other package branches on those: the engine only reads the fields of a [Plan].
+//
+// The kind says what a batch is for, such as a refresh, a delete check or a repair. The mode says how the dataset finds
+// its rows: by a key, by time windows, by restate, by files, or by reading everything.
+//
+// For example, the plan of a refresh of an "upsert" with a key has the feed [feed.Keyed] and the strategy
+// [strategy.Upsert]. The plan of a full refresh of the same dataset sets Restarts, and its feed returns all the rows.
+//
+// The config is validated against the same plans, by [Plan.Rules] and [Plan.Faults].
 package plan
 
 import (
@@ -43,10 +51,11 @@ func TraitsOf(name spec.Strategy) strategy.Traits {
 	return strategy.Traits{}
 }
 
-// Plan is all that the engine must decide to make one batch. It is never changed once made.
+// Plan holds every decision that the engine needs to make one batch. It is never changed once made.
 type Plan struct {
 	Dataset *spec.Dataset
-	// Kind is the one that the batch is stored with.
+	// Kind is what the batch is recorded as, which may differ from what was asked for. A reconcile is recorded as a
+	// repair.
 	Kind     spec.Kind
 	Strategy strategy.Strategy
 	Traits   strategy.Traits
@@ -54,63 +63,84 @@ type Plan struct {
 
 	Feed  feed.Feed
 	Watch feed.Watch
-	// Parent names the dataset whose table the feed goes by, if there is one.
+	// Parent names the dataset in for_each, if there is one.
 	Parent string
-	// Fill reads all the rows, for their values in a new column. It is nil if the batch is not to do that.
+	// Fill reads the whole source, to give older rows their values in a new column. It is nil if the batch is not to do
+	// that.
 	Fill feed.Feed
-	// FillsAtAnyCost says that it does so even if the source bills for it, or an earlier try was in vain.
+	// FillsAtAnyCost says to use Fill even if the source bills for queries, or an earlier fill could not match the
+	// rows.
 	FillsAtAnyCost bool
 	// Layout says what is asked of the columns, and Undo how the batch can be taken back.
 	Layout layout.Rules
 	Undo   undo.Rules
 
-	// HasCursor says that the dataset goes on from where it stopped, and does not read everything each time.
+	// HasCursor says that each refresh of the dataset continues where the last one stopped, and does not read
+	// everything.
 	HasCursor bool
-	// Restarts says that the batch starts from no position, and so settles any doubt about the stored one.
+	// Restarts says that the batch ignores the stored cursor and starts over, as a full refresh does. That ends any
+	// doubt about the cursor.
 	Restarts bool
-	// AcceptsEmptied says that a user has asked for the table to be compared, so it is no cause for doubt if its rows are gone.
+	// AcceptsEmptied says to go on even if someone has emptied the table, which otherwise puts the dataset in doubt. It
+	// is set when a user asks for a verify or a repair.
 	AcceptsEmptied bool
-	// ReadsAll says that every batch like it reads the whole source.
+	// ReadsAll says that this is an ordinary refresh of a dataset that reads its whole source every time.
 	ReadsAll bool
-	// SeesAll says that this batch does, and so finds every row that on_bad_value rejects.
+	// SeesAll says that the batch reads every row that the table should have. The rows that it rejects are then all the
+	// rejects there are, and replace the stored ones.
 	SeesAll bool
 	// ComparesAll says that the batch compares the whole table with the source, and makes it match as the strategy defines that.
 	ComparesAll bool
-	// LeavesUnfilled says that the table keeps rows which the batch does not write, and which so lack their values in a new column.
+	// LeavesUnfilled says that the table keeps older rows that the batch does not write. If a column is added, those
+	// rows need a fill.
 	LeavesUnfilled bool
-	// Rechecks says that the feed reads rows again and drops them, so a limit on the query could leave none to show.
+	// Rechecks says that the feed reads some rows again and drops those that it has seen. A preview must then put no
+	// limit on the query, or no rows might be left to show.
 	Rechecks bool
-	// OwnRowsOnly keeps the batch off the rows of the datasets that share its table.
+	// OwnRowsOnly keeps the batch from changing the rows of other datasets that share its table.
 	OwnRowsOnly bool
-	// Protects refuses, unless forced, to remove rows that an ordinary refresh would keep.
+	// Protects makes the batch fail, unless it is forced, if it would remove rows that an ordinary refresh keeps. An
+	// example is a full refresh of an "upsert" whose source has purged its old rows.
 	Protects bool
-	// Command is what a user would type to ask for the batch, if it Protects.
+	// Command is set with Protects. It is what a user types to ask for the batch, so that the error can suggest it with
+	// --force.
 	Command string
-	// FollowsDeletes says that the dataset's own work removes the rows that the source no longer has.
+	// FollowsDeletes says that the dataset removes the rows that the source no longer has, by its refreshes or by
+	// delete checks.
 	FollowsDeletes bool
-	// Withholds leaves out the rows that were reverted or skipped, and OnlyMissing all that the table does not lack. Readmits loads them all.
+	// These say what the batch does about rows that a user has reverted, or skipped by moving the cursor. Withholds
+	// leaves them out, and Readmits loads them. OnlyMissing, which is set with Withholds, adds missing rows but updates
+	// and removes none.
 	Withholds, OnlyMissing, Readmits bool
-	// ForgetsRemoved says that the feed must be told of the rows that are found gone.
+	// ForgetsRemoved says to tell the feed which rows were found gone from the source. It drops their fingerprints, so
+	// that a row that comes back unchanged is loaded again.
 	ForgetsRemoved bool
-	// KeepsNearest passes a row with a bad value on, since the row is still at the source.
+	// KeepsNearest passes on a row that has a bad value, with the nearest value that fits. A delete check needs that,
+	// since the row is still at the source and must not be deleted.
 	KeepsNearest bool
 
-	// Follows says that the table's changes come from a log, and that the batch compares the table with its source at a known place in that.
-	// OnlyIfNeeded says that there is no batch if the log can bring the table up to date. Occasion is otherwise the reason for it.
+	// Follows says that the table's changes come from a log. The batch compares the table with a snapshot of its source
+	// whose position in the log is known.
+	//
+	// OnlyIfNeeded says to make no batch if the log can bring the table up to date. Otherwise Occasion tells users why
+	// the table was compared, as in "a repair was asked for".
 	Follows, OnlyIfNeeded bool
 	Occasion              string
 
 	// RunsSQL says that the dataset's checks and hooks run.
 	RunsSQL bool
-	// MayHold says that rows on which the transform fails are worth keeping. Other batches can simply be made again.
+	// MayHold says to store the fetched rows as a held batch if the transform fails. Batches without it can simply be
+	// made again.
 	MayHold bool
-	// Supersedes says that the batch reads again all that a held one has.
+	// Supersedes says that the batch reads again all the rows of any held batch, which is then discarded instead of
+	// replayed.
 	Supersedes bool
-	// Delivers says that the loaded rows are kept for delivery. DeliversEmpty says that even an empty result is news.
+	// Delivers says that the loaded rows are kept for delivery. DeliversEmpty says that even a result with no rows is
+	// delivered.
 	Delivers, DeliversEmpty bool
 }
 
-// For returns the plan of a dataset's batch of one kind. A backfill's has open ends.
+// For returns the plan of a dataset's batch of one kind. For a backfill, both ends of the range are open.
 func For(d *spec.Dataset, kind spec.Kind) (Plan, error) {
 	return forRequest(d, Request{Kind: kind})
 }
@@ -122,7 +152,7 @@ func forRequest(d *spec.Dataset, request Request) (Plan, error) {
 	}
 	kind, traits := request.Kind, s.Traits()
 	if d.Follow && kind == spec.KindDeletes {
-		// The log has the deletes too.
+		// The log brings the deletes too, so there is nothing more to check.
 		kind = spec.KindRefresh
 	}
 	mode := modeOf(d, traits)
@@ -146,13 +176,15 @@ func forRequest(d *spec.Dataset, request Request) (Plan, error) {
 		p.Undo.StaleAfter = undo.StaleAfterRead
 	}
 
-	// A refresh is given changes, and a comparison the rows that it expects, unless the table mirrors them.
+	// The rows of a refresh are changes, and those of a comparison are what the table is expected to have. If the table
+	// mirrors its source, both are all the rows in their range.
 	changes, expected := feed.Changes, feed.Expected
 	if mirrors {
 		changes, expected = feed.AllRows, feed.AllRows
 	}
 	byKey := feed.Keyed{Updates: traits.PicksLatest, Transient: traits.Transient}
-	// everything reads all the rows that the table should have, and leaves the cursor alone.
+	// everything has, for each mode, the feed that reads all the rows that the table should have. None of them moves
+	// the cursor.
 	everything := map[spec.Mode]feed.Feed{
 		spec.ModeNone:    feed.Whole{Meaning: expected, FirstRun: true},
 		spec.ModeKey:     feed.Keyed{Meaning: expected, Updates: byKey.Updates, Transient: byKey.Transient, FromStart: true},
@@ -174,7 +206,8 @@ func forRequest(d *spec.Dataset, request Request) (Plan, error) {
 		p.ReadsAll, p.MayHold, p.Undo.Replayable = !hasCursor, true, true
 		p.Supersedes = traits.Mirrors && !hasCursor
 		p.ComparesAll = !hasCursor && !traits.OnlyAdds && !traits.Transient
-		// A transform may not give old rows the values that it would have given them then.
+		// A refresh does not fill new columns through a transform, which may not give old rows the values that it would
+		// have given them when they were loaded.
 		if d.Transform == "" {
 			p.Fill = feed.FromLowest{Feed: everything[mode]}
 		}
@@ -232,7 +265,9 @@ func forRequest(d *spec.Dataset, request Request) (Plan, error) {
 		}
 		feeds = map[spec.Mode]feed.Feed{mode: feed.PrimaryKeys{Keyed: keyed, Windowed: mode == spec.ModeWindow, SkipsEqual: true}}
 		p.Layout.KeysOnly, p.ForgetsRemoved, p.Withholds = true, keyed, true
-		// A transform might filter a row out for its nearest value, so there a rejected row is spared by its primary key.
+		// A row with a bad value is still at the source, so it must not be deleted. It is usually passed on with the
+		// nearest value. A transform might filter it out because of that value, so there it is rejected, and its
+		// primary key keeps it in the table.
 		p.KeepsNearest = d.OnBadValue == spec.BadValueMend || d.OnBadValue == spec.BadValueReject && d.Transform == ""
 		p.RunsSQL, p.Delivers = false, false
 
@@ -255,7 +290,8 @@ func forRequest(d *spec.Dataset, request Request) (Plan, error) {
 	return p, nil
 }
 
-// kindRestore follows a delete check that has found rows missing from the table, and loads them. It is stored as a delete check.
+// kindRestore is the batch that loads the rows which a delete check found missing from the table. It is recorded as a
+// delete check.
 const kindRestore spec.Kind = "restore"
 
 func flag(name, value string) string {
@@ -265,13 +301,13 @@ func flag(name, value string) string {
 	return " " + name + "=" + spec.ShellWord(value)
 }
 
-// ErrNoRange means that a backfill was asked of a dataset whose table has no ranges to fill.
+// ErrNoRange means that a backfill was asked of a dataset that cannot read a range of its rows again.
 var ErrNoRange = errors.New("--from and --to need a dataset that goes by a key or by time windows, and keeps the rows that it has read")
 
 // ErrNoDeletes means that a delete check was asked of a dataset that does not follow deletes.
 var ErrNoDeletes = errors.New(`the dataset has no "deletes"`)
 
-// watches say how a cursor that moves waits for the source's open transactions.
+// watches says how long a feed of each mode waits for the transactions that are open at the source.
 var watches = map[spec.Mode]feed.Watch{spec.ModeKey: feed.WatchBriefly, spec.ModeWindow: feed.WatchPatiently}
 
 const windowVariables = drivers.WindowStart | drivers.WindowEnd
@@ -295,8 +331,11 @@ func modeOf(d *spec.Dataset, traits strategy.Traits) spec.Mode {
 	}
 }
 
-// Replaying returns the plan that processes the kept rows of a batch that was made by a plan like this one.
-// They stand for all the rows in their scope only if they did then, and the strategy still takes them so.
+// Replaying returns the plan that loads a batch's kept rows again. p is the dataset's present plan for that kind of
+// batch, and record is the batch's undo record.
+//
+// The kept rows replace all the rows in their scope only if they did so the first time, and the present strategy would
+// too. Otherwise they are applied as changes.
 func (p Plan) Replaying(record *undo.Record, input *kept.Input, transformed bool, primaryKey []string) Plan {
 	p.Undo.AllRows = p.Undo.AllRows && record.AllRows || record.Among != nil
 	rows := feed.Kept{Input: input, Meaning: feed.Changes, PrimaryKey: primaryKey}

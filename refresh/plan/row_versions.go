@@ -9,8 +9,11 @@ import (
 	"github.com/rowmill/rowmill/refresh/usersql"
 )
 
-// byRowVersions lets a batch that makes the table a copy read only the rows that have changed, unless something needs to see them all.
-// A batch that a user has asked for in order to compare values reads everything, and only notes the row versions for the next one.
+// byRowVersions lets a batch that makes its table a copy of a source's table read only the rows that have changed. It
+// does not if a transform, a delivery or a check needs to see every row.
+//
+// A full refresh or a repair is meant to compare values, so it still reads everything. It only notes the row versions
+// for the next batch.
 func (p Plan) byRowVersions(whole feed.Whole, kind spec.Kind) Plan {
 	d := p.Dataset
 	needsAll := d.Transform != "" || d.Deliver != nil || usersql.ReadsFetched(slices.Collect(maps.Values(d.Checks))...)

@@ -11,15 +11,17 @@ import (
 	"github.com/rowmill/rowmill/refresh/spec"
 )
 
-// Rule says whether a key of a definition has any effect under a plan.
+// Rule says whether a config key has any effect under a plan.
 type Rule struct {
 	Key     string
 	Applies bool
-	// Otherwise completes a sentence that begins with the key, for a definition that sets it in vain.
+	// Otherwise is the message for a config that sets the key although it does not apply. It follows the key's name, as
+	// in "has no effect on files".
 	Otherwise string
 }
 
-// Rules lists the keys whose effect depends on the strategy or on the way of reading. A key may have several rules, of which the first that does not apply tells why.
+// Rules lists the config keys whose effect depends on the strategy or on the mode of reading. A key may have several
+// rules. The first of them that does not apply gives the message.
 func (p Plan) Rules() []Rule {
 	const noCursor = "has no effect, since the dataset has no cursor"
 	var (
@@ -28,7 +30,8 @@ func (p Plan) Rules() []Rule {
 		windowed   = p.Mode == spec.ModeWindow
 		hasCursor  = p.HasCursor
 		readsFiles = p.Mode == spec.ModeFiles
-		// The key and the primary key are also what pages go by, unless page_by says otherwise.
+		// With page_size and no page_by, the key and the primary key order the pages, and so have an effect under any
+		// strategy.
 		pagesByKeys = d.PageSize > 0 && len(d.PageBy) == 0
 		under       = "has no effect with strategy = " + strconv.Quote(string(d.Strategy))
 	)
@@ -55,7 +58,8 @@ func (p Plan) Rules() []Rule {
 	})
 }
 
-// Faults lists what would make the plan silently do the wrong thing. selection is the key that says what is read, such as "query".
+// Faults lists the mistakes in a dataset's config that would make the plan silently do the wrong thing. selection is
+// the config key that says what is read, such as "query" or "table".
 func (p Plan) Faults(selection string) (faults []*drivers.SettingError) {
 	d, traits := p.Dataset, p.Traits
 	fail := func(key, format string, args ...any) {
@@ -90,11 +94,14 @@ func (p Plan) Faults(selection string) (faults []*drivers.SettingError) {
 	return faults
 }
 
-// CursorIsTime reports whether the cursor is a moment, whatever the key's type is.
+// CursorIsTime reports whether the cursor is a point in time, and not a value of the key.
 func (p Plan) CursorIsTime() bool { return p.Mode == spec.ModeWindow || p.Mode == spec.ModeRestate }
 
-// ReconcilesByDefault reports whether a scheduled or followed dataset is compared with its source daily without being asked to. A scheduled one is
-// where a cursor can miss a change, reading everything costs no money, and a repair can upset nothing that rowmill does not own.
+// ReconcilesByDefault reports whether a dataset is compared with its source every day if its config does not set
+// reconcile.
+//
+// A followed dataset always is. A scheduled one is if three things hold: its cursor can miss a change, reading
+// everything costs no money, and a repair cannot disturb a transform, a delivery or an adopted table.
 func (p Plan) ReconcilesByDefault(source drivers.Traits) bool {
 	d := p.Dataset
 	if p.Follows {
