@@ -6,8 +6,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
-// Between reads every row whose key lies from one point up to and including another, whether it was
-// read before or not. A nil point is an open end. If the query has a Range with Nulls, those come too.
+// Between reads every row whose key is at least from and at most to, whether it was read before or not. A nil point is
+// an open end. If the query has a Range with Nulls, the rows with a NULL key are read too.
 func Between(key Key, query drivers.Query, from, to *Point, open func(drivers.Query) (rows.Result, error)) (rows.Result, error) {
 	nulls := query.Range != nil && query.Range.Nulls
 	query.KeyColumn = key.Column

@@ -9,8 +9,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/spill"
 )
 
-// Store keeps one dataset's fingerprints between refreshes, in chunks that it need not understand.
-// Each change names the batch that makes it, so that a revert can take it back.
+// Store keeps one dataset's fingerprints between refreshes, in chunks whose bytes it does not interpret. Each change
+// names the batch that makes it, so that a revert can take it back.
 type Store interface {
 	// Load calls visit with every chunk whose highest rank is at least from. data is valid only during the call.
 	Load(ctx context.Context, from int64, visit func(id int64, data []byte) error) error
@@ -22,7 +22,7 @@ type Store interface {
 	Clear(ctx context.Context, batch int64) error
 }
 
-// chunkWriter gathers fingerprints, and adds them to a Store in chunks of at most size.
+// chunkWriter gathers fingerprints, and adds them to a Store in chunks of at most size fingerprints.
 type chunkWriter struct {
 	store   Store
 	batch   int64
@@ -47,9 +47,9 @@ func (w *chunkWriter) flush(ctx context.Context) error {
 	return w.store.Add(ctx, w.batch, high, data)
 }
 
-// A chunk starts with a byte of these flags, which say what is written of each fingerprint. Each
-// fingerprint is then its rank, as a varint of the difference from the one before, followed by
-// the flagged parts in eight bytes each, little-endian.
+// A chunk starts with one byte of these flags, which say which hashes it stores. Each fingerprint follows as its rank
+// and then those hashes. The rank is a varint of the difference from the rank before, and a hash is eight bytes,
+// little-endian.
 const (
 	hasGroup = 1 << iota // Without it, the group equals the rank.
 	hasExact             // Without it, the exact hash is 0.

@@ -17,11 +17,11 @@ const (
 	neverSeen
 )
 
-// classifier classifies a key that is not NULL, whose field starts at offset in the buffer.
-// It also shows the key to the highWater, if it can be a new cursor.
+// classifier classifies an encoded key that is not NULL. offset is where the key's field starts in buf. A classifier
+// also passes the key to the highWater, if it could become the cursor.
 type classifier func(encoded []byte, buf *pgcopy.Buffer, offset int) keyClass
 
-// localClassifier is for a read from a point on, of keys that rowmill compares itself.
+// localClassifier returns the classifier for a read that starts at from, if rowmill compares the keys itself.
 func (r *reader) localClassifier(from *Point) (classifier, error) {
 	if r.options.Key.IsOwnRank() {
 		return r.rankClassifier(from)
@@ -31,7 +31,8 @@ func (r *reader) localClassifier(from *Point) (classifier, error) {
 
 // rankClassifier is for integers and times.
 func (r *reader) rankClassifier(from *Point) (classifier, error) {
-	// No row from firstNew on has a fingerprint. That is above the cursor after a repair, or after the cursor was set back.
+	// No row with the rank firstNew or above has a fingerprint. That is usually just above the cursor, but is higher
+	// after a repair or after a user has set the cursor back.
 	first := from.firstRank()
 	firstNew := first
 	if cursor := r.position.Cursor; cursor != nil {
@@ -58,8 +59,8 @@ func (r *reader) rankClassifier(from *Point) (classifier, error) {
 // valueClassifier is for the other keys that rowmill compares itself.
 func (r *reader) valueClassifier(from *Point) classifier {
 	key, cursor, unordered := r.options.Key, r.position.Cursor, r.options.Traits.Unfiltered
-	// Of two versions of a row that have a text key, an upsert keeps the one that comes last. So
-	// the rows above the cursor must not overtake those that wait to be compared.
+	// If the key is text, an upsert keeps the version of a row that arrives last. Rows above the cursor must therefore
+	// wait with the candidates, or they would arrive before older versions.
 	keepsOrder := r.options.Updates && key.Type.IsText() && !unordered
 	aboveCursor := neverSeen
 	if r.position.Overlap || keepsOrder {
@@ -84,7 +85,7 @@ func (r *reader) valueClassifier(from *Point) classifier {
 // classifyAsMaybeSeen is the classifier for rows that must all be compared, such as those that the source says lie up to the cursor.
 func classifyAsMaybeSeen([]byte, *pgcopy.Buffer, int) keyClass { return maybeSeen }
 
-// classifyAboveCursor is the classifier for a query in which the source has kept the keys above the cursor, in order.
+// classifyAboveCursor is the classifier for a query that asks the source for just the keys above the cursor, in order.
 func (r *reader) classifyAboveCursor(encoded []byte, _ *pgcopy.Buffer, _ int) keyClass {
 	r.highest.noteNext(encoded)
 	if r.position.Overlap {

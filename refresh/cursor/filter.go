@@ -12,21 +12,24 @@ import (
 )
 
 // filter picks the unseen rows out of a refresh's results, and adds their fingerprints to the ledger.
-// Rows that cannot have been seen pass at once. The others are candidates, which wait on disk
-// until all of them can be compared with the ledger together.
+//
+// A row whose key shows that it is new passes at once. The others are candidates. They wait on disk, so that all of
+// them can be compared with the stored fingerprints in one sort.
 type filter struct {
 	ledger  *ledger
 	highest *highWater
 	scheme  scheme
 	// versions compares the rows of an upsert. It is nil for the adding strategies.
 	versions *versions
-	// mayRepeat says that a result can have one row twice, as when an API's pages shift, and that its primary key shows it.
+	// mayRepeat says that a result can have the same row twice, as when an API's pages shift, and that the copies can
+	// be recognised by their primary key.
 	mayRepeat bool
-	// skipNulls takes the rows with a NULL key as seen, for when nothing can tell whether they were.
+	// skipNulls treats every row with a NULL key as seen. It is set when nothing can tell whether they were.
 	skipNulls bool
 
 	candidates rows.Spool
-	// Each list has a fingerprint for every candidate. Its Ref is the rank in toStore, and the candidate's number in toCompare.
+	// Both lists have a fingerprint for each candidate. In toStore, Ref is the key's rank. In toCompare, it is the
+	// candidate's number, counting from 0.
 	toStore, toCompare spill.List
 }
 
@@ -128,7 +131,8 @@ func (f *filter) chooseChanged(ctx context.Context) (*match.Set, error) {
 	return &v.chosen, f.remember(func(int64) bool { return true })
 }
 
-// compare matches the candidates with the loaded fingerprints. Both are given to visit by their numbers.
+// compare matches the candidates with the loaded fingerprints, and calls visit for each group. A match.Group identifies
+// both by their numbers. Its Same is filled only if withSame is true.
 func (f *filter) compare(ctx context.Context, withSame bool, visit func(*match.Group)) error {
 	var matcher match.Matcher
 	defer matcher.Close()

@@ -9,27 +9,30 @@ import (
 	"github.com/rowmill/rowmill/drivers/pgcopy"
 )
 
-// highWater follows the highest key of one refresh, and gives keys their ranks.
+// highWater tracks the highest key that one refresh reads, and gives keys their ranks.
 type highWater struct {
 	key Key
-	// encoded is the highest key so far, or nil. nanos is what was cut from it, if it is a timestamp.
+	// encoded is the highest key so far, or nil. nanos are the nanoseconds of a timestamp that Postgres's microseconds
+	// have no room for.
 	encoded []byte
 	nanos   int
 	rank    int64
 
-	// nowRank is the highest rank that is not in the future, and latestPast the highest such rank
-	// that a row has had. A key in the future says nothing of how far the source has come.
+	// nowRank is the highest rank that is not in the future, and latestPast is the highest rank up to that which a row
+	// has had. The floor follows latestPast, so that one row dated in the future does not make all the others look old.
 	nowRank, latestPast int64
 
 	// The other fields are for keys that are not their own rank.
 
-	// frozen gives all new keys the rank of the old cursor. Rows above the cursor that already
-	// have fingerprints have that rank, and the floor must not get ahead of them.
+	// frozen stops the rank from rising. It is set when rows above the cursor may have fingerprints already, as after a
+	// repair. Those have the old cursor's rank, and would be dropped too soon if the floor rose past it.
 	frozen bool
-	// previous is the key before the highest. Until there is one, beforeFirst stands in for it.
+	// previous is the key that came just before the highest. Until there is one, beforeFirst is used, which is where
+	// the read started.
 	previous    []byte
 	beforeFirst drivers.Value
-	// top and nextTop are keys that lie topRows ranks apart. top can serve as a Position's Top.
+	// top and nextTop are keys that lie topRows ranks apart. top is thus at least that many ranks below the highest
+	// key, and can serve as Position.Top.
 	top, nextTop *Point
 	topRows      int64
 }
@@ -51,8 +54,9 @@ func newHighWater(key Key, from Position, started time.Time, topRows int64) high
 	return h
 }
 
-// rankOf is the rank to store with the fingerprint of a row that has this key. A key that is not
-// its own rank gets the highest so far. For a late row that is too high, which only keeps it longer.
+// rankOf returns the rank to store with the fingerprint of a row that has this key. A key that is not its own rank gets
+// the highest rank so far. For a late row that is too high, but the only effect is that its fingerprint is kept for
+// longer.
 func (h *highWater) rankOf(encoded []byte) int64 {
 	switch {
 	case encoded == nil:
@@ -106,7 +110,8 @@ func (h *highWater) noteNext(encoded []byte) {
 	}
 }
 
-// noteUnordered notes a key above the cursor, from a source that sends them in any order. All of those share one rank.
+// noteUnordered notes a key above the cursor, from a source that sends keys in any order. All such keys of one refresh
+// share one rank.
 func (h *highWater) noteUnordered(encoded []byte, value drivers.Value) {
 	if h.encoded == nil || h.key.compare(value, h.key.decode(h.encoded, 0)) > 0 {
 		h.noteNext(encoded)

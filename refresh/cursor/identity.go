@@ -14,11 +14,12 @@ import (
 type fingerprintKind string
 
 const (
-	// byIdentity is the key and the primary key.
+	// byIdentity fingerprints have only a group, made of the key and the primary key.
 	byIdentity fingerprintKind = "identity"
-	// byCount is for rows with no primary key. It is the key, with a hash of the row to tell which of a key's rows are the new ones.
+	// byCount is for rows with no primary key. The group is the key alone, so the rows of each key are counted. If
+	// there are more than before, the exact hash tells which are the new ones.
 	byCount fingerprintKind = "counted"
-	// byContent is for upserts. It is the primary key, with a hash of the row.
+	// byContent is for upserts. The group is the primary key, and the exact hash tells whether the row has changed.
 	byContent fingerprintKind = "whole"
 )
 
@@ -28,11 +29,12 @@ type scheme struct {
 	// keyAt is the position of the key, and identity are those of the columns that identify a row.
 	keyAt    int
 	identity []int
-	// fingerprint makes the fingerprints that this refresh stores, and hashed is their Position.Hashed.
+	// fingerprint makes the fingerprints that this refresh stores. hashed are the columns that they hash, which become
+	// Position.Hashed.
 	fingerprint match.Fingerprint
 	hashed      []drivers.Column
-	// former is set when an upsert's columns have just changed. It makes fingerprints that
-	// compare with the stored ones, all of which this refresh then replaces.
+	// former is set when an upsert's columns have just changed. It hashes a row as if it still had the old columns, so
+	// that it can be compared with the stored fingerprints. This refresh then replaces all of those.
 	former match.Fingerprint
 }
 
@@ -104,7 +106,8 @@ func (s scheme) comparableWith(options *Options, formerColumns []drivers.Column)
 		s.former = asBefore
 		return s
 	}
-	// The adding strategies use the hash only to tell rows apart, so they keep to the former columns.
+	// The strategies that only add rows use the exact hash just to tell rows apart, so they go on hashing the former
+	// columns.
 	s.fingerprint = asBefore
 	s.hashed = formerColumns
 	return s

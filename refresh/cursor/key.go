@@ -20,11 +20,11 @@ const day = 24 * time.Hour
 // asked for them in order, and they are numbered as they come: "ant", "Bee" and "cat" get 1, 2 and 3.
 type Key struct {
 	drivers.Column
-	// unit is the time that one step of rank stands for, or 0 if the key is no time.
+	// unit is the time that one step of rank stands for, or 0 if the key is not a time.
 	unit time.Duration
 }
 
-// NewKey is the Key in this column.
+// NewKey returns the Key in a column. as says whether an integer column holds seconds or milliseconds since the epoch.
 func NewKey(column drivers.Column, as drivers.CursorType) Key {
 	key := Key{Column: column}
 	switch {
@@ -164,7 +164,7 @@ func (k Key) valueInRange(value drivers.Value, from *Point) bool {
 	return order > 0 || order == 0 && !from.Exclusive
 }
 
-// lowerOf returns the point whose range includes that of the other. The key must have no collation.
+// lowerOf returns the lower of two points, or nil if either is nil. The key must have no collation.
 func (k Key) lowerOf(a, b *Point) *Point {
 	switch {
 	case a == nil || b == nil:
@@ -178,7 +178,8 @@ func (k Key) lowerOf(a, b *Point) *Point {
 	}
 }
 
-// Low is the lower bound that lets in the keys from a point on. It errs on the side of letting in more.
+// Low returns the lower bound for a query of the keys from a point on, or nil for no bound. If the point cannot be
+// expressed exactly, the bound lets in more keys, never fewer.
 func (k Key) Low(from *Point) *drivers.Bound {
 	if from == nil {
 		return nil
@@ -196,7 +197,8 @@ func (k Key) Low(from *Point) *drivers.Bound {
 	return nil
 }
 
-// high is the upper bound that lets in the keys up to a point. It errs on the side of letting in more.
+// high returns the upper bound for a query of the keys up to a point, or nil for no bound. Like Low, it may let in more
+// keys, never fewer.
 func (k Key) high(to *Point) *drivers.Bound {
 	if !k.IsOwnRank() {
 		return &drivers.Bound{Value: to.Value, Inclusive: true}
@@ -207,8 +209,8 @@ func (k Key) high(to *Point) *drivers.Bound {
 	return nil
 }
 
-// below is the value after which the keys from a point on come, for a query that
-// says "> {{cursor_value}}". It is zero if there is none but the type's lowest.
+// below returns the value of {{cursor_value}} with which a query that says "> {{cursor_value}}" reads the keys from a
+// point on. For the id 7, that is 6. It returns the zero Value if only the lowest value of the type would do.
 func (k Key) below(from *Point) drivers.Value {
 	switch {
 	case from == nil:

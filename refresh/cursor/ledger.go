@@ -12,16 +12,19 @@ import (
 // nullRank is the rank of a NULL key, which never settles. The highest possible key has it too.
 const nullRank = math.MaxInt64
 
-// ledger has the fingerprints that one refresh works with, and writes its changes to the Store.
+// ledger holds the fingerprints that one refresh works with, and writes their changes to the Store. It has nothing to
+// do with package ledger.
+//
 // A fingerprint is a spill.Record whose Ref is the rank of the row's key.
 type ledger struct {
 	store  Store
 	limits Limits
 
-	// loaded are the fingerprints from earlier refreshes, which came from chunks. They are numbered from 0.
+	// loaded are the fingerprints of earlier refreshes, in the order of their chunks. Other code refers to one by its
+	// number, which is its index here.
 	loaded spill.List
 	chunks []loadedChunk
-	// lowest is the rank from which the keys are rechecked. A chunk can bring lower ones along.
+	// lowest is the rank from which keys are rechecked. loaded may have lower ones too, since chunks are loaded whole.
 	lowest int64
 	// outdated are the numbers of the loaded fingerprints that are to be dropped.
 	outdated match.Set
@@ -64,7 +67,7 @@ func (l *ledger) close() {
 	l.added.Close()
 }
 
-// eachRechecked calls visit with every loaded fingerprint whose row this refresh can come across, and its number.
+// eachRechecked calls visit with the number and value of every loaded fingerprint whose key this refresh rechecks.
 func (l *ledger) eachRechecked(visit func(number int64, fingerprint spill.Record)) error {
 	return eachNumbered(&l.loaded, func(number int64, fingerprint spill.Record) {
 		if fingerprint.Ref >= l.lowest {
@@ -96,7 +99,8 @@ func eachNumbered(list *spill.List, visit func(number int64, record spill.Record
 	}
 }
 
-// boundaries are the lowest ranks that a Position's floor and top need.
+// boundaries are a Position's floor and top as ranks. Each is the lowest rank whose fingerprints a recheck from there
+// needs.
 type boundaries struct{ floor, top int64 }
 
 // save writes the changes to the Store, for a Position whose boundaries move from before to after.
@@ -144,7 +148,8 @@ func (l *ledger) chunksToRewrite(topRose bool) []loadedChunk {
 
 // write stores the added fingerprints, and the valid ones of these chunks, unless they are below the floor.
 func (l *ledger) write(ctx context.Context, batch int64, rewritten []loadedChunk, at boundaries) error {
-	// A chunk is loaded and dropped by its highest rank, so these three kinds must not share one.
+	// A chunk is loaded and dropped by its highest rank. So the keys below the top, those from the top on and the NULL
+	// keys go into separate chunks.
 	empty := chunkWriter{store: l.store, batch: batch, size: l.limits.ChunkSize}
 	belowTop, fromTop, nulls := empty, empty, empty
 	write := func(fingerprint spill.Record) error {

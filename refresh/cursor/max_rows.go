@@ -15,21 +15,21 @@ func (l *rowLimit) count(stream rows.Stream) rows.Stream {
 // reached reports whether the query may have had more rows than it sent.
 func (l *rowLimit) reached() bool { return l.rows > 0 && l.sent >= l.rows }
 
-// backfillRecheckRows is the most unsettled rows that each batch of a backfill rechecks before a top is set.
-// Without it, a backfill of a million rows from one hour would recheck all those before it in every batch.
+// backfillRecheckRows is the most unsettled rows that each batch of a backfill may recheck before a top is set. Without
+// this limit, a backfill of a million rows with keys in one hour would recheck all its earlier rows in every batch.
 func (o *Options) backfillRecheckRows() int64 { return max(o.Limits.RereadRows, 2*o.MaxRows) }
 
-// allowance is how many unseen rows this batch may read, or 0 for any number.
+// allowance is how many unseen rows this batch may read, or 0 for no limit.
 //
-// It is max_rows, except where a top cannot keep the rechecks of a backfill small: when
-// a great many rows share one key, or have NULL. Each batch must read those again, so it may then
-// take as many new rows as it rechecks. That keeps the total time in proportion to the rows.
+// That is usually max_rows. But if a great many rows have the same key, or NULL, no top can lie among them, and each
+// batch of a backfill must recheck them all. The batch may then read as many new rows as it rechecks, which keeps the
+// total time proportional to the number of rows.
 func (r *reader) allowance(late lateRows) int64 {
 	o := r.options
 	if o.MaxRows == 0 || o.Traits.Unfiltered || r.repairing {
 		return 0
 	}
-	// The recheck that falls due after a large load is large too, but it does not repeat.
+	// The one full recheck after a large load is large too, but does not repeat, and so does not raise the allowance.
 	repeats := r.position.Cut && (r.position.Top == nil || !r.position.fullRecheckDue(o.Started))
 	rechecked := max(late.probed, r.ledger.loaded.Len())
 	if repeats && rechecked > 2*o.backfillRecheckRows() {

@@ -14,7 +14,8 @@ type Options struct {
 	Traits drivers.Traits
 	// Initial is initial_cursor, or empty. A refresh starts there only until it has a Position. ReadAll always does.
 	Initial string
-	// Lookback is how late a row may commit and still be found, if no open transaction shows that it is coming.
+	// Lookback is how late a row may commit and still be found. A row may commit later than that if the source lists
+	// its transaction as open.
 	Lookback time.Duration
 	// MaxRows is about the most unseen rows to read in one batch. Zero is no limit.
 	MaxRows int64
@@ -35,8 +36,8 @@ type Options struct {
 	Open func(drivers.Query) (rows.Result, error)
 	// PrimaryKey finds the primary key, if there is one, among a result's columns.
 	PrimaryKey func([]drivers.Column) ([]int, error)
-	// Recall yields the warehouse table's rows from a point on, and those with a NULL
-	// key, in these columns. It returns nil if the table does not show what was read.
+	// Recall reads the warehouse table's rows from a point on, and those with a NULL key, in these columns. It is used
+	// to rebuild the fingerprints. It returns nil if the table does not show what was read.
 	Recall func(columns []drivers.Column, from *Point) rows.Stream
 }
 
@@ -54,7 +55,8 @@ func (o *Options) initialPoint(placed drivers.Variables) (*Point, error) {
 	if err != nil {
 		return nil, fmt.Errorf("initial_cursor: %w", err)
 	}
-	// A query that uses {{cursor_value}} is given this very value, and says itself whether it wants the rows that have it.
+	// A query that uses {{cursor_value}} is given exactly this value. Its own > or >= then decides about the rows that
+	// have it.
 	point.Before = point.Value
 	point.Exclusive = !placed.Has(drivers.CursorValue)
 	return &point, nil

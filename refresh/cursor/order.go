@@ -6,7 +6,7 @@ import (
 	"github.com/rowmill/rowmill/drivers"
 )
 
-// keyOrder says who compares the keys of one source, and how that source is asked for a range of them.
+// keyOrder decides whether rowmill or the source compares the keys, and builds the queries for a range of them.
 type keyOrder struct {
 	key        Key
 	traits     drivers.Traits
@@ -19,7 +19,7 @@ func (o keyOrder) comparedLocally() bool {
 	return o.key.IsOwnRank() || o.traits.Schemaless || o.traits.Unfiltered || o.traits.Billed && !o.key.Type.IsText()
 }
 
-// lowestRank is a rank that no row from a point on lies below.
+// lowestRank returns a rank that is at or below that of every row from a point on.
 func (o keyOrder) lowestRank(from *Point) int64 {
 	switch {
 	case from == nil:
@@ -31,7 +31,7 @@ func (o keyOrder) lowestRank(from *Point) int64 {
 	}
 }
 
-// boundaries are the lowest ranks that a position's floor and top need.
+// boundaries returns a position's floor and top as ranks.
 func (o keyOrder) boundaries(p Position) boundaries {
 	return boundaries{floor: o.lowestRank(p.Floor), top: o.lowestRank(p.Top)}
 }

@@ -11,11 +11,12 @@ import (
 // Point is a key, taken as the start of a range of keys. A nil *Point is below every key.
 type Point struct {
 	Value drivers.Value `json:"value,omitzero"`
-	// Rank is at most the rank of any row with this key or a higher one. See Key.
+	// Rank is a lower bound: no row with this key or a higher one has a lower rank. See Key.
 	Rank int64 `json:"rank"`
 	// Exclusive leaves the key itself out of the range.
 	Exclusive bool `json:"exclusive,omitempty"`
-	// Before is a value just below Value, for the keys, such as text, where none can be computed.
+	// Before is a value just below Value, for a query that says "> {{cursor_value}}". It is kept for keys such as text,
+	// where no such value can be computed.
 	Before drivers.Value `json:"before,omitzero"`
 }
 
@@ -42,18 +43,21 @@ func higherOf(a, b *Point) *Point {
 	return a
 }
 
-// Position is how far a dataset has read. It is stored as JSON. Copies of it share
-// its Points and slices, so those are replaced and never changed.
+// Position is how far a dataset has read. It is stored as JSON. Copies of a Position share its Points and slices, so
+// code must replace those and never modify them.
 type Position struct {
 	// Cursor is the highest key read, or nil.
 	Cursor *Point `json:"cursor,omitempty"`
-	// Floor is where the unsettled keys start, or how far time windows may go.
+	// Floor is the lowest unsettled key. For a dataset with time windows, it is the latest time at which a window may
+	// end.
 	Floor *Point `json:"floor,omitempty"`
 	// Top is set after a large load. A refresh then starts to recheck there, and not at Floor.
 	Top *Point `json:"top,omitempty"`
-	// AllDue is set with Top. The first refresh that starts at or after it rechecks from Floor again.
+	// AllDue is set with Top, and is when the next full recheck is due. The first refresh that starts at or after it
+	// rechecks from Floor again.
 	AllDue time.Time `json:"all_due,omitzero"`
-	// QuietSince is when a refresh last passed on a row, for a time key. Resting says that Top was set because that is long ago.
+	// These are for a time key. QuietSince is when a refresh last passed on a row. Resting says that Top was set
+	// because the table has been idle since then, and not because of a large load.
 	QuietSince time.Time `json:"quiet_since,omitzero"`
 	Resting    bool      `json:"resting,omitempty"`
 	// Marks are the keys to which Floor will rise, oldest first.
@@ -75,7 +79,8 @@ type Position struct {
 	Hashed []drivers.Column `json:"hashed,omitempty"`
 	// Moved says that a user set the cursor, so the next refresh must rebuild the fingerprints.
 	Moved bool `json:"moved,omitempty"`
-	// Vouched says that the cursor is still where a user has moved it ahead, so the source need never have had a row there.
+	// Vouched says that a user has moved the cursor ahead, and that no row has moved it since. The source may then
+	// never have had a row with that key.
 	Vouched bool `json:"vouched,omitempty"`
 }
 
@@ -87,8 +92,8 @@ func (p Position) Text() *string {
 	return &p.Cursor.Value.Text
 }
 
-// Set returns the position of a cursor that a user moved to a point. If loaded
-// is true the table has rows with that very key, and more of them are wanted.
+// Set returns the position after a user has moved the cursor to a point. loaded says that the table has rows with
+// exactly that key. The key then stays unsettled, so that any other rows with it are read too.
 func (p Position) Set(to Point, loaded bool) Position {
 	if to.Value.Type.IsInteger() || to.Value.Type.IsTime() {
 		p.LastRank = 0
@@ -116,7 +121,8 @@ func (p Position) fullRecheckDue(started time.Time) bool {
 type Mark struct {
 	Key Point     `json:"key"`
 	At  time.Time `json:"at"`
-	// ReplaceableUntil bounds the number of marks. Before that time, a newer mark overwrites this one.
+	// ReplaceableUntil limits the number of marks. Until that time, a newer mark overwrites this one instead of being
+	// added.
 	ReplaceableUntil time.Time `json:"until,omitzero"`
 }
 

@@ -64,7 +64,8 @@ func (r *reader) rebuild(s scheme, columns []drivers.Column) error {
 		return ErrIdentityLost
 	}
 
-	// The user asked for the rows after the new cursor, which does not include those with a NULL key.
+	// Nothing shows which rows were read. The user asked only for the rows after the new cursor, so those with a NULL
+	// key must not be loaded again. Keep their fingerprints if those still compare, and otherwise skip them all.
 	if p.Identity != s.name(columns) {
 		r.filter.skipNulls = true
 		return nil

@@ -10,7 +10,7 @@ import (
 	"github.com/rowmill/rowmill/refresh/spill"
 )
 
-// lateRows says where, apart from above the cursor, there may be unseen rows.
+// lateRows says where unseen rows may be, other than above the cursor.
 type lateRows struct {
 	// amongKeys says that some may have a key between from and the cursor.
 	amongKeys bool
@@ -35,7 +35,8 @@ func (r *reader) findLateRows(ctx context.Context, query drivers.Query, describe
 	}
 	late := lateRows{from: r.from, probed: found.Len()}
 
-	// Most often the rows are exactly those seen before, which a sum shows without sorting them.
+	// Usually the probe finds exactly the rows that were seen before. Equal sums of their hashes show that without a
+	// sort.
 	var loadedSum uint64
 	err = r.ledger.eachRechecked(func(_ int64, fingerprint spill.Record) { loadedSum += match.Scatter(fingerprint.Group) })
 	if err != nil || foundSum == loadedSum {

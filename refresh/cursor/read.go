@@ -21,7 +21,7 @@ type reader struct {
 	formerColumns []drivers.Column
 	// from is where the recheck starts: the position's floor, or its top.
 	from *Point
-	// repairing says that the cursor will stay where it is, and that max_rows does not apply.
+	// repairing is set by ReadAll and ReadRange. The cursor will stay where it is, and max_rows does not apply.
 	repairing bool
 
 	ledger  *ledger
@@ -108,8 +108,9 @@ func (r *reader) keepUnseen(ctx context.Context, result rows.Result, from *Point
 	return result, nil
 }
 
-// readInTwoQueries reads up to the cursor and then above it, so that the source does all the comparing.
-// The first query is left out if there are no late rows. The rows are passed on in the source's order.
+// readInTwoQueries is for keys that only the source can compare, such as text with a collation. One query reads up to
+// the cursor, and is left out if there are no late rows. The other reads above the cursor. The rows are passed on in
+// the source's order.
 func (r *reader) readInTwoQueries(ctx context.Context, query drivers.Query, late lateRows) (rows.Result, error) {
 	query.Ordered = true
 	start := r.position.Floor
@@ -137,7 +138,7 @@ func (r *reader) readInTwoQueries(ctx context.Context, query drivers.Query, late
 	lower := r.filter.passNew(result.Rows, classifyAsMaybeSeen)
 	upper := r.filter.passNew(r.limit.count(r.openLater(above, result.Columns)), r.classifyAboveCursor)
 	if r.position.Overlap {
-		// Both queries have candidates.
+		// The second query may have candidates too, so they are compared after both.
 		return rows.Result{Columns: result.Columns, Rows: concat(lower, upper, candidates)}, nil
 	}
 	return rows.Result{Columns: result.Columns, Rows: concat(lower, candidates, upper)}, nil
@@ -152,7 +153,8 @@ func (r *reader) openPrepared(query drivers.Query) (rows.Result, error) {
 	return result, r.prepare(result.Columns)
 }
 
-// openLater is the rows of a query that is made only when they are run, and must have these columns.
+// openLater returns the rows of a query that is sent only when they are consumed. It fails unless the result has these
+// columns.
 func (r *reader) openLater(query drivers.Query, columns []drivers.Column) rows.Stream {
 	return func(yield func(*pgcopy.Buffer) error) error {
 		result, err := r.options.Open(query)

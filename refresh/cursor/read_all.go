@@ -8,7 +8,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
-// readAll returns the unseen rows, and all rows from initial on. Where one query gives both, its rows wait in spool.
+// readAll returns the unseen rows, and all the rows from initial on. If one query serves for both, its rows are kept in
+// spool for the second result.
 func (r *reader) readAll(
 	ctx context.Context, query drivers.Query, described []drivers.Column, initial *Point, spool *rows.Spool,
 ) (unseen, all rows.Result, err error) {
@@ -29,7 +30,8 @@ func (r *reader) readAll(
 			return unseen, all, err
 		}
 	}
-	// The floor is the lower of the two if a user has set the cursor back, or has raised initial_cursor.
+	// Start at the lower of initial_cursor and the floor. The floor is lower if a user has set the cursor back, or has
+	// raised initial_cursor.
 	result, err := r.options.Open(r.order.queryFrom(whole, key.lowerOf(initial, r.from), true))
 	if err != nil || result.Empty {
 		return result, rows.Result{Columns: result.Columns, Rows: rows.Empty, Empty: true}, err
@@ -70,7 +72,8 @@ func (r *reader) readRange(ctx context.Context, query drivers.Query, from, to *P
 	return all, unseen.Rows.Drain()
 }
 
-// withoutRepeats keeps one copy of each row that a source has sent twice, as a filter does that has seen nothing yet.
+// withoutRepeats drops the extra copies of rows that the source has sent more than once. It uses a filter with no
+// stored fingerprints for that.
 func (r *reader) withoutRepeats(ctx context.Context, stream rows.Stream) rows.Stream {
 	return func(yield func(*pgcopy.Buffer) error) error {
 		f := filter{ledger: &ledger{}, highest: r.highest, scheme: r.filter.scheme, mayRepeat: true}

@@ -8,8 +8,11 @@ import (
 // restPeriod is how often the unsettled rows of an idle table are still rechecked.
 const restPeriod = day
 
-// restIfIdle ends the rechecks of a time key once nothing has arrived for lookback. The floor follows the highest key, so it would never
-// rise in an idle table. It stays where it is here too: the rows above it are rechecked each restPeriod, and as soon as another row has arrived.
+// restIfIdle makes the rechecks of a time key rare once no row has arrived for lookback.
+//
+// The floor follows the highest key, so in an idle table it never rises, and every refresh would read the same rows
+// again. restIfIdle leaves the floor alone, and sets the top at the highest key. The rows in between are then rechecked
+// once each restPeriod, and as soon as another row has arrived.
 func (s settler) restIfIdle(p Position, recheckedAll bool) Position {
 	o := s.options
 	if s.ledger.added.Len() > 0 || p.QuietSince.IsZero() {
@@ -25,7 +28,8 @@ func (s settler) restIfIdle(p Position, recheckedAll bool) Position {
 		return p
 	}
 	rank := s.highest.latestPast
-	// A key on a whole minute may stand for an hour or a day, whose rows are still coming. Any other was read from a clock.
+	// Leave the highest key out of the rechecks too, unless it falls on a whole minute. Such a key may stand for an
+	// hour or a day whose rows are still arriving, while any other came from a clock.
 	if moment := o.Key.Time(rank); !moment.Equal(moment.Truncate(time.Minute)) {
 		rank++
 	}

@@ -28,7 +28,8 @@ func (s settler) next(p Position) (_ Position, overdue []drivers.Transaction, er
 	p.Cut = s.cut
 	p.Overlap = p.Overlap && s.cut
 
-	// A read that is cut comes in the order of the key, so it has rechecked everything if it got past the cursor.
+	// A read that max_rows cut short was in the order of the key. If it got past the cursor, it has therefore rechecked
+	// every unsettled key.
 	recheckedAll := p.fullRecheckDue(s.options.Started) && (advanced || !s.cut)
 	if recheckedAll {
 		var wanted *Point
@@ -64,7 +65,8 @@ func (s settler) moveCursor(p Position) Position {
 	return p
 }
 
-// wantedFloor is where lookback alone would put the floor. It also returns the marks that are not yet old enough for that.
+// wantedFloor returns where the floor would be by lookback alone, ignoring open transactions. It also returns the marks
+// that are still too young to raise it.
 func (s settler) wantedFloor(p Position) (*Point, []Mark) {
 	o := s.options
 	wanted, marks := p.wantedOr(p.Floor), p.Marks
@@ -101,7 +103,7 @@ func (s settler) mostRechecked() int64 {
 	return most
 }
 
-// findTop returns a higher point for refreshes to recheck from, if too many rows lie above the present one.
+// findTop returns a new top if more rows are unsettled than every refresh may recheck, and otherwise nil.
 func (s settler) findTop(p Position) (*Point, error) {
 	most := s.mostRechecked()
 	if p.Cursor == nil || s.ledger.loaded.Len()+s.ledger.added.Len() <= most {
@@ -137,7 +139,8 @@ func (s settler) moveTop(p Position, top *Point) Position {
 		return p
 	}
 	p.AllDue = s.now.Add(s.options.Lookback)
-	// That recheck needs a mark that is old enough by then, so no later one may replace it.
+	// That recheck can raise the floor only to a mark that is lookback old by then, so make sure of one that no later
+	// mark replaces.
 	p.Marks = slices.Clone(p.Marks)
 	if s.options.Key.IsTime() || len(p.Marks) == 0 {
 		p.Marks = append(p.Marks, Mark{Key: *top, At: s.now})

@@ -8,7 +8,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
-// Tracker follows one refresh. Call Read or ReadAll, run the rows, and then call Save in the transaction that writes them.
+// Tracker takes one refresh from one Position to the next. Call Read, ReadAll or ReadRange, consume the rows, and then
+// call Save in the transaction that writes them.
 type Tracker struct {
 	Options
 	placed drivers.Variables
@@ -29,7 +30,7 @@ type Tracker struct {
 func Begin(ctx context.Context, position Position, placed drivers.Variables, options Options) (*Tracker, error) {
 	options.Limits = options.Limits.withDefaults()
 	if options.Traits.Unfiltered && !options.Key.IsTime() && placed.Has(drivers.CursorValue) {
-		// Rechecking would fetch an hour's records from the API each time.
+		// Do not recheck an API that is asked by an id. Every refresh would have to fetch an hour's records again.
 		options.Lookback = 0
 	}
 	t := &Tracker{Options: options, placed: placed, stored: position}
@@ -67,18 +68,18 @@ func Begin(ctx context.Context, position Position, placed drivers.Variables, opt
 	return t, nil
 }
 
-// Read returns the rows that were not read before. described are the query's
-// columns, unless the source is schemaless. Running the rows does not use the warehouse.
+// Read returns the rows that were not read before. described are the query's columns, and are ignored if the source is
+// schemaless. Consuming the rows does not use the warehouse connection.
 func (t *Tracker) Read(ctx context.Context, query drivers.Query, described []drivers.Column) (rows.Result, error) {
 	return t.reader.read(ctx, query, described)
 }
 
-// ReadAll is used instead of Read by a repair. unseen is what a refresh would pass on now, if it
-// rechecked every unsettled key and had no max_rows. all is every row from initial_cursor on. It
-// may be run once unseen has been, or not at all. Running either does not use the warehouse.
+// ReadAll is used instead of Read by a repair. unseen is what a refresh would pass on now, if it rechecked every
+// unsettled key and had no max_rows. all is every row from initial_cursor on. The caller must consume unseen first, and
+// need not consume all. Neither uses the warehouse connection.
 //
-// Save then stores the fingerprints of the unseen rows, and leaves the cursor and the floor
-// where they were. The next refresh moves the cursor past those rows without loading them again.
+// Save then stores the fingerprints of the unseen rows, and leaves the cursor and the floor where they were. The next
+// refresh moves the cursor past those rows without loading them again.
 func (t *Tracker) ReadAll(ctx context.Context, query drivers.Query, described []drivers.Column) (unseen, all rows.Result, err error) {
 	initial, err := t.initialPoint(t.placed)
 	if err != nil {
@@ -109,14 +110,15 @@ func (t *Tracker) beginRepair(ctx context.Context) error {
 	return t.reader.recheckFrom(ctx, t.stored.Floor)
 }
 
-// Reaches reports whether the source has so far shown a row at or above a point, of a key that is an integer.
+// Reaches reports whether the rows read so far include one whose key is at or above a point. The key must be an
+// integer.
 func (t *Tracker) Reaches(point Point) bool { return t.highest.latestPast >= point.Rank }
 
 // Save stores the fingerprints of the rows that were passed on, as a change by this batch, and returns the new position.
 func (t *Tracker) Save(ctx context.Context, batch int64, now time.Time) (Position, error) {
 	r := &t.reader
 	if versions := r.filter.versions; versions != nil {
-		// An API may leave out a row that it still has.
+		// An API may leave out a row that it still has, so its result never counts as complete.
 		complete := (r.repairing || t.stored.fullRecheckDue(t.Started)) && !t.Cut() && !t.partial && !t.Traits.Unfiltered
 		if err := versions.outdateMissing(ctx, complete); err != nil {
 			return Position{}, err
@@ -140,15 +142,15 @@ func (t *Tracker) Save(ctx context.Context, batch int64, now time.Time) (Positio
 	return next, t.ledger.save(ctx, batch, before, r.order.boundaries(next))
 }
 
-// Cut reports whether max_rows ended the read early. It is valid once the rows have been run.
+// Cut reports whether max_rows ended the read early. It is valid once the rows have been consumed.
 func (t *Tracker) Cut() bool { return t.reader.limit.reached() }
 
 // Forgot reports whether the stored fingerprints were given up. Rows that were
 // read before, and are not in the table, may then be read again.
 func (t *Tracker) Forgot() bool { return t.ledger.startedOver }
 
-// Overdue names the transactions that kept keys unsettled for a day, and no longer do. It is valid
-// after Save, and names a transaction in one refresh only.
+// Overdue returns the transactions that have kept keys unsettled for a day, and are no longer waited for. It is valid
+// after Save. Each transaction is returned by one refresh only.
 func (t *Tracker) Overdue() []drivers.Transaction { return t.overdue }
 
 // Close frees the temporary files.

@@ -10,13 +10,13 @@ import (
 // maxWait is how long an open transaction can keep keys unsettled, or a window from ending.
 const maxWait = day
 
-// Waiting is what keeps a boundary from rising past the rows of a transaction that has not
-// committed. The boundary is the floor of a keyed dataset, or the latest end of a time window.
+// Waiting keeps a boundary from rising past the rows of a transaction that has not committed. The boundary is the floor
+// of a keyed dataset, or the latest end of a time window.
 //
-// A transaction that a refresh lists for the first time began after the previous refresh did. So
-// it writes nothing below the boundary that the previous refresh wanted, and the boundary may
-// rise that far, and no further, while it is open. Each transaction has a limit of its own,
-// so the boundary keeps rising on a busy source, where some transaction is always open.
+// Say that the refresh at 10:00 wants the floor at 7, and the one at 10:30 is the first to list transaction A. A began
+// after the refresh at 10:00 did, so it writes no key below 7. While A is open, the floor may therefore rise to 7 and
+// no further. Each transaction has a limit of its own, so the floor keeps rising on a busy source, where some
+// transaction is always open.
 type Waiting struct {
 	// Wanted is where the boundary would be if no transaction had been open. It is nil if the boundary is there.
 	Wanted *Point `json:"wanted,omitempty"`
@@ -29,13 +29,14 @@ type OpenTransaction struct {
 	ID string `json:"id"`
 	// Since is when a refresh first recorded it.
 	Since time.Time `json:"since"`
-	// Limit is the highest that the boundary may rise while it is open. Nil is below every key.
+	// Limit is the highest that the boundary may rise while the transaction is open. If it is nil, the boundary may not
+	// rise at all.
 	Limit *Point `json:"limit,omitempty"`
 	// Overdue says that it was waited for too long. It has been reported, and limits nothing now.
 	Overdue bool `json:"overdue,omitempty"`
 }
 
-// wantedOr is where the last refresh wanted the boundary, given where it is.
+// wantedOr returns where the last refresh wanted the boundary: Wanted, or else the boundary itself.
 func (w Waiting) wantedOr(boundary *Point) *Point {
 	if w.Wanted != nil {
 		return w.Wanted
@@ -114,11 +115,11 @@ func byID(transactions []drivers.Transaction) map[string]drivers.Transaction {
 	return found
 }
 
-// Settle returns the position with its Floor, which must be set, as the latest end of a time window. That is wanted,
-// or less while a transaction could still write below it. The Floor never falls, except to wanted.
+// Settle works out how far a time window may reach. It moves the position's Floor, which must be set, up to wanted, or
+// less far while an open transaction could still write below that. The Floor falls only if wanted is below it.
 //
-// open are the transactions that the source listed just before the window's snapshot.
-// overdue are those of them that have been waited for a day, and no longer are. Each is returned once.
+// open are the transactions that the source listed just before the window's snapshot. overdue are those of them that
+// have been waited for a day, and no longer are. Each is returned once.
 func (p Position) Settle(wanted Point, open []drivers.Transaction, now time.Time) (next Position, overdue []drivers.Transaction) {
 	if isAbove(p.Floor, &wanted) {
 		p.Floor = &wanted

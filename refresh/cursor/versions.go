@@ -23,15 +23,17 @@ type versions struct {
 	ledger *ledger
 	// chosen are the numbers of the candidates to pass on, and unseen those of them that have no fingerprint.
 	chosen, unseen match.Set
-	// missing are the numbers of the loaded fingerprints that no candidate matched, and that are not outdated.
+	// missing are the numbers of the loaded fingerprints that no candidate matched, of rows that are not passed on.
+	// outdateMissing decides whether they stay.
 	missing match.Set
-	// highestRanked has the number of one loaded fingerprint for each row. It is nil until it is needed.
+	// highestRanked has, for each row, the number of its loaded fingerprint with the highest rank. It is nil until it
+	// is needed.
 	highestRanked *match.Set
-	// err is the failure to find those.
+	// err is the error from computing highestRanked, if there was one.
 	err error
 }
 
-// judge takes the differences between one row's loaded fingerprints and its candidates.
+// judge decides whether one row is passed on, given how its candidates differ from its loaded fingerprints.
 func (v *versions) judge(ctx context.Context, g *match.Group) {
 	changed := len(g.Added)+len(g.Became) > 0
 	if !changed && len(g.Same) > 0 {
@@ -45,7 +47,8 @@ func (v *versions) judge(ctx context.Context, g *match.Group) {
 	v.unseen.Add(g.Became...)
 	v.chosen.Add(g.Added...)
 	v.chosen.Add(g.Became...)
-	// A result can have several versions of a row. All go along, so that a late one cannot win over a higher one.
+	// A result can have several versions of a row. Pass on all of them, so that a late version cannot overwrite one
+	// with a higher key.
 	v.chosen.Add(g.Same...)
 	v.ledger.outdated.Add(g.Removed...)
 	v.ledger.outdated.Add(g.Was...)
@@ -81,10 +84,10 @@ func (v *versions) outdateAll() error {
 	return v.ledger.eachRechecked(func(number int64, _ spill.Record) { v.ledger.outdated.Add(number) })
 }
 
-// outdateMissing drops the missing fingerprints that need not or must not stay, once all rows have been passed on.
+// outdateMissing drops fingerprints that no row matched. It is called once all rows have been passed on.
 //
-// If the read was complete, those are all of them. Otherwise the last version of a row
-// may be all that shows an earlier one to be stale, so it stays unless a newer one was added.
+// If the read was complete, it drops them all. Otherwise the fingerprint of a row's last version may be the only
+// evidence that an earlier one is stale, so it stays unless this refresh added a newer one.
 func (v *versions) outdateMissing(ctx context.Context, complete bool) error {
 	l := v.ledger
 	switch {

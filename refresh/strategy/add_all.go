@@ -19,5 +19,6 @@ func (AddAll) Compare(ctx context.Context, t Target, part Part) (Comparison, err
 	return Comparison{Diff: diff, Reason: "add-all keeps every earlier snapshot"}, err
 }
 
-// Identity implements Strategy. A snapshot of a row is lost once any of its values has changed.
+// Identity implements Strategy. It returns no columns: once any value of a row has changed, the source no longer has
+// that snapshot of it.
 func (AddAll) Identity(*layout.Layout) []string { return nil }

@@ -17,7 +17,8 @@ type AddNewByKey struct{ adder }
 // Traits implements Strategy.
 func (AddNewByKey) Traits() Traits { return Traits{NeedsCursor: true, OnlyAdds: true} }
 
-// Compare implements Strategy. A row must be there, once, but may have changed at the source since.
+// Compare implements Strategy. Each of the source's rows must be in the table exactly once. Its values may differ,
+// since the source may have changed it after it was loaded.
 func (s AddNewByKey) Compare(ctx context.Context, t Target, part Part) (Comparison, error) {
 	l := t.Layout
 	positions, _ := rows.Positions(part.Columns, s.Identity(l))
@@ -33,20 +34,22 @@ func (s AddNewByKey) Compare(ctx context.Context, t Target, part Part) (Comparis
 	}
 	diff, err := compare(ctx, t, t.Scope, part, fingerprint)
 	comparison := Comparison{Diff: diff, Reason: fmt.Sprintf("%s never changes or removes a row that it has loaded", t.Dataset.Strategy)}
-	// Without its key, a row's versions may look alike.
+	// If the table lacks the key's column, two versions of a row may look like copies, so copies are not looked for.
 	if err != nil || t.Dataset.Key != "" && l.Key == "" {
 		return comparison, err
 	}
 	return comparison.withDoubled(ctx, t, part)
 }
 
-// withDoubled returns the comparison with the table's surplus copies of rows counted as such.
+// withDoubled finds the rows that the table has more often than the source, and moves the extra copies from the
+// comparison's Diff to its Doubled.
 func (c Comparison) withDoubled(ctx context.Context, t Target, part Part) (_ Comparison, err error) {
 	l := t.Layout
 	alike, surplus := rows.Names(part.Columns), []*match.Set{&c.Removed}
 	switch {
 	case len(l.PrimaryKey) == 0:
-		// Where rows are only counted by their key, a copy can pass for the old version of a row that is missing.
+		// Without a primary key, rows are paired by their key alone. An extra copy may then have been paired with a
+		// missing row, as if it were that row's old version.
 		surplus = append(surplus, &c.Was)
 	case l.Key != "":
 		alike = l.Identity()
@@ -66,7 +69,7 @@ func (c Comparison) withDoubled(ctx context.Context, t Target, part Part) (_ Com
 // Identity implements Strategy.
 func (AddNewByKey) Identity(l *layout.Layout) []string { return l.Identity() }
 
-// adder is the part of a Strategy that adds every row that it is given.
+// adder implements Apply and Forecast for the strategies that insert every row that they are given.
 type adder struct{ overwriter }
 
 func (adder) Apply(ctx context.Context, t Target, part Part) error { return t.Add(ctx, part.Result) }

@@ -4,7 +4,8 @@ import (
 	"context"
 )
 
-// narrowed returns the target with its scope narrowed to the values or the buckets that a part lists, if it lists any.
+// narrowed prepares a target and a part for any operation. It applies the part's Ranks, and narrows the target's scope
+// to the values or buckets that the part's range lists. For max_shrink, it counts the rows that this leaves outside.
 func (t Target) narrowed(ctx context.Context, part Part) (Target, Part, error) {
 	part, err := t.ranked(ctx, part)
 	whole := t.Scope.Live()
@@ -25,7 +26,8 @@ func (t Target) narrowed(ctx context.Context, part Part) (Target, Part, error) {
 	return t, part, err
 }
 
-// narrowedToValues stages the values that a part lists. A feed may add to those until its last row, so the part is returned with its rows on disk.
+// narrowedToValues stages the values that a part's range lists, and narrows the scope to them. A feed may add values
+// until its last row, so the part's rows are first read to disk.
 func (t Target) narrowedToValues(ctx context.Context, part Part) (Target, Part, error) {
 	buffered, err := t.Scratch.Buffered(part.Rows)
 	if err != nil {
@@ -43,7 +45,8 @@ func (t Target) narrowedToValues(ctx context.Context, part Part) (Target, Part, 
 	return t, part, err
 }
 
-// showOutside shows Loaded the rows that a part's list of values has left alone, since a copy is delivered whole.
+// showOutside passes to t.Loaded the table's rows that lie outside a part's list of values. A table that mirrors its
+// source is delivered whole, even if only some of its rows were read.
 func showOutside(ctx context.Context, s Strategy, t Target, part Part) error {
 	if t.Loaded == nil || t.Scope.Among == nil || !s.Traits().Mirrors {
 		return nil
@@ -53,7 +56,8 @@ func showOutside(ctx context.Context, s Strategy, t Target, part Part) error {
 	return t.Table.Read(ctx, outside, part.Columns)(t.Loaded)
 }
 
-// ranked returns a part with its rows in the order of their ranks, and without those that must give way to the table's.
+// ranked sorts a part's rows by its Ranks, which order the files that they came from. It drops a row if the table has
+// one with the same primary key from a later file.
 func (t Target) ranked(ctx context.Context, part Part) (Part, error) {
 	if part.Ranks == nil {
 		return part, nil

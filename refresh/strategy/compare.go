@@ -9,14 +9,16 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// Comparison is how a table differs from a part, with which of the differences count. A row that the table lacks always does.
+// Comparison is how a table differs from a part, and which of those differences the strategy counts as faults. A row
+// that the table lacks is always a fault.
 type Comparison struct {
 	*match.Diff
-	// Updates counts a row that the table has in another version, and Removes one that the part lacks.
+	// Updates says that a row which the table has in another version is a fault. Removes says the same of a row that
+	// only the table has.
 	Updates, Removes bool
-	// Reason says why those that do not count are allowed.
+	// Reason tells users why the other differences are allowed.
 	Reason string
-	// Doubled are the second and further copies of rows that the table should have once. They are not among the Diff's.
+	// Doubled are the extra copies of rows that the table should have once. They are not in the Diff.
 	Doubled      table.CTIDs
 	DoubledCount int64
 }
@@ -44,7 +46,8 @@ func (c Comparison) checkShrink(t Target) error {
 	return t.checkShrink(staying+c.Removed.Len(), staying+c.Added.Len())
 }
 
-// compareAll compares whole rows. Rows with one primary key are versions of each other if the table is held to that key.
+// compareAll compares a part with the table's rows in its range, in all columns. If the table enforces a primary key,
+// two rows with the same one are versions of one row. Otherwise a changed row shows as one removed and one added.
 func compareAll(ctx context.Context, s Strategy, t Target, part Part) (Comparison, error) {
 	var identity match.Identity
 	if t.Layout.Constraint != nil {
@@ -59,8 +62,9 @@ func compareAll(ctx context.Context, s Strategy, t Target, part Part) (Compariso
 	return Comparison{Diff: diff, Updates: true, Removes: true}, err
 }
 
-// latestOf returns a compare that takes just the latest version of each row. Finding
-// those is slow, and a part seldom has more than one, so it first compares the part as it is.
+// latestOf returns a function like compare that uses only the latest version of each of the part's rows. Finding those
+// is slow, and a part seldom has two versions of a row. So it first compares the part as it is, and starts again only
+// if it meets a repeated primary key.
 func latestOf(identity match.Identity) func(context.Context, Target, table.Scope, Part, match.Fingerprint) (*match.Diff, error) {
 	return func(ctx context.Context, t Target, scope table.Scope, part Part, fingerprint match.Fingerprint) (*match.Diff, error) {
 		all, repeats := t.Scratch.Spool(), &match.Repeats{Identity: identity}
@@ -96,8 +100,10 @@ func compareColumns(ctx context.Context, t Target, scope table.Scope, part Part,
 	return compare(ctx, t, scope, part, match.NewIdentity(part.Columns, rows.AllPositions(part.Columns)).Alone)
 }
 
-// compare compares a part with the rows in a scope that are not marked deleted. A row whose
-// new version was rejected is still at the source, so it counts as unchanged and keeps its last good version.
+// compare compares a part with the live rows in a scope.
+//
+// A row whose new version was rejected by on_bad_value is missing from the part, but is still at the source. It counts
+// as unchanged, and so keeps its last good version.
 func compare(ctx context.Context, t Target, scope table.Scope, part Part, fingerprint match.Fingerprint) (*match.Diff, error) {
 	var diff *match.Diff
 	var err error

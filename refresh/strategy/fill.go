@@ -30,7 +30,9 @@ func Fill(ctx context.Context, s Strategy, t Target, part Part) (bool, error) {
 	return t.Fill(ctx, t.Scope.Live(), stage, t.Unfilled, l.PrimaryKey, false)
 }
 
-// fillLate is Fill for so many rows that differ from the table's, which a strategy does not update. The source may not have had them when a column was filled.
+// fillLate fills new columns once more, in a repair under a strategy that never updates rows. differing are the
+// source's rows that differ from the table's, and count is their number. A row that is older than a column gets its
+// value there if it is still NULL, since the source may not have had the value at the first fill.
 func fillLate(ctx context.Context, t Target, differing rows.Result, count int64) error {
 	l := t.Layout
 	for _, name := range rows.Names(differing.Columns) {

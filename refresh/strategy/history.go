@@ -6,7 +6,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// History keeps each version of a row, with the times between which it was the source's. Its current versions are what Upsert would keep.
+// History keeps each version of a row, with the times between which it was current at the source. Its current versions
+// are the rows that Upsert would keep.
 type History struct{ Upsert }
 
 // Traits implements Strategy.

@@ -15,54 +15,65 @@ import (
 
 // Step is one insert, update or delete of a source's log, in the table's columns.
 type Step struct {
-	// Old is set if the step takes a row away: it deletes it, or changes its primary key. It has just that key, or the whole row if there is none.
+	// Old is set if the step deletes a row or changes its primary key. It holds just the old primary key, or the whole
+	// old row if the table has none.
 	Old pgcopy.Row
-	// New is the row as it became, if there is one.
+	// New is the row after an insert or an update. It is nil for a delete.
 	New      pgcopy.Row
 	IsInsert bool
-	// Unchanged are the columns that New lacks, because they are as in the row before.
+	// Unchanged are the positions of the columns whose values New lacks, because the update left them alone. Postgres's
+	// log leaves out large (TOASTed) values in this way.
 	Unchanged []int
 	// At is when its transaction committed, in Unix microseconds. It rises from one transaction to the next.
 	At int64
 }
 
-// Log writes a log's steps into a table. Steps are collapsed by primary key, and written as a set.
+// Log writes the steps of a source's log into a table. It first combines the steps that have the same primary key, and
+// then writes the outcome with a few statements. For example, an insert and two updates of one row become one insert,
+// unless the table keeps versions.
 type Log struct {
 	Strategy Strategy
 	Target
 	Stages *table.Stages
-	// IsKeyed says that rows are known by the layout's primary key, and not by all their values.
+	// IsKeyed says that rows are identified by the layout's primary key. Otherwise they are identified by all their
+	// values.
 	IsKeyed bool
 	// TrustsKey says that no two of the source's rows ever have the same primary key, not even within a transaction.
 	TrustsKey bool
 
-	// GatheredBytes, unless it is 0, lets Write leave changed rows unwritten until Finish, so that a row or a page that many
-	// steps touch is written once. About so many bytes of them stay in memory.
+	// GatheredBytes, unless it is 0, lets Write put off updates until Finish, so that a row or a page that many steps
+	// touch is written once. It is about the most bytes of such rows to hold in memory. The rest wait in a temporary
+	// table.
 	GatheredBytes int
-	// IsLastWrite says that only Finish follows the next Write, which therefore has the end of its last transaction.
+	// IsLastWrite says that the next Write is the last before Finish, so it is not followed by more steps of its last
+	// transaction.
 	IsLastWrite bool
 
 	// gathered is nil unless changed rows have yet to be written.
 	gathered *gathering
-	// unamended is nil unless a transaction that was written in parts has changed untracked columns. It has those versions as they were.
+	// unamended is for a source's transaction that spans several calls of Write. It has the versions whose untracked
+	// columns that transaction has changed, as they were before. See keepUnamended.
 	unamended *table.Stage
 	// writtenAt is the time of the last transaction of which anything was written.
 	writtenAt int64
 }
 
-// MismatchError means that a table does not have the rows that the log's steps start from, so that only a comparison can set it right.
+// MismatchError means that the table lacks a row that a step of the log starts from, or does not fit the log in some
+// other way. Only a comparison with the source can set it right.
 type MismatchError struct{ Reason string }
 
 func (e *MismatchError) Error() string { return e.Reason }
 
-// ErrTooManySteps means that the steps need more of the table's values than should be held in memory. Nothing was written.
+// ErrTooManySteps means that the steps need more values from the table than should be held in memory. Nothing was
+// written, and the caller should try with fewer steps.
 var ErrTooManySteps = errors.New("the changed rows are too large to hold at once")
 
 func (l *Log) live() table.LiveRows {
 	return table.LiveRows{Writer: l.Writer, PrimaryKey: l.Layout.PrimaryKey}
 }
 
-// Write applies steps in their order. Deletes may be left in the Writer's Postponed.
+// Write leaves the table as if the steps had been applied one by one. There must be at least one. Deletes may be left
+// in the Writer's Postponed.
 func (l *Log) Write(ctx context.Context, steps []Step) error {
 	isPlainInsert := func(step Step) bool { return step.IsInsert && l.TrustsKey && l.removesDeleted() }
 	live := l.live()
@@ -86,7 +97,7 @@ func (l *Log) Write(ctx context.Context, steps []Step) error {
 	}
 }
 
-// Truncate deals with all the rows as the strategy does with a deleted one. at is as in a Step.
+// Truncate applies a TRUNCATE at the source, by treating every row as deleted. at is as in Step.At.
 func (l *Log) Truncate(ctx context.Context, at int64) (err error) {
 	if err := l.writeGathered(ctx); err != nil {
 		return err
@@ -105,7 +116,7 @@ func (l *Log) Truncate(ctx context.Context, at int64) (err error) {
 	return err
 }
 
-// Finish writes what the steps have left staged.
+// Finish writes what earlier calls of Write have put off.
 func (l *Log) Finish(ctx context.Context) error {
 	if l.unamended != nil {
 		return l.RestoreEndedVersions(ctx, l.unamended, l.Layout.PrimaryKey)
@@ -123,7 +134,8 @@ func (l *Log) keyPositions() (positions []int) {
 	return positions
 }
 
-// removesDeleted reports whether the table has no row but those that the source has.
+// removesDeleted reports whether a row that the source deletes really leaves the table, and is not kept, marked or
+// ended. The table then has no rows but the source's.
 func (l *Log) removesDeleted() bool {
 	return l.FollowsDeletes && l.Dataset.Deletes != spec.DeleteMark && !l.Table.KeepsEnded()
 }
@@ -138,7 +150,7 @@ func (l *Log) result(each func(add func(pgcopy.Row))) rows.Result {
 	})
 }
 
-// resultOf returns the rows that a function writes into a buffer. It calls flush after each.
+// resultOf returns a result with the rows that write appends to a buffer. write must call flush after each row.
 func resultOf(columns []drivers.Column, write func(out *pgcopy.Buffer, flush func())) rows.Result {
 	return rows.Result{Columns: columns, Rows: func(yield func(*pgcopy.Buffer) error) (err error) {
 		var out pgcopy.Buffer
@@ -158,7 +170,8 @@ func resultOf(columns []drivers.Column, write func(out *pgcopy.Buffer, flush fun
 	}}
 }
 
-// writeUnkeyed counts how many copies of each row come or go.
+// writeUnkeyed writes the steps of a table that has no primary key. It counts how many copies of each distinct row are
+// gained or lost, and inserts or deletes that many.
 func (l *Log) writeUnkeyed(ctx context.Context, steps []Step) error {
 	gained := map[string]int{}
 	for _, step := range steps {
@@ -172,7 +185,8 @@ func (l *Log) writeUnkeyed(ctx context.Context, steps []Step) error {
 			gained[string(step.New)]++
 		}
 	}
-	// copies yields the rows of one side of the steps, as often as they come if sign is 1, or go if it is -1.
+	// copies yields the rows to insert if sign is 1, and those to delete if it is -1, once for each copy. side picks a
+	// step's New or its Old.
 	copies := func(sign int, side func(Step) pgcopy.Row) rows.Result {
 		return l.result(func(add func(pgcopy.Row)) {
 			for _, step := range steps {

@@ -8,12 +8,12 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// gathering is the changed rows of several calls of Write, in their order. The most recent are in memory,
-// where a row that changes again costs far less than in the stage.
+// gathering holds the updated rows of several calls of Write, in their order, until they are written together. The most
+// recent are in memory, where a row that changes again costs far less than in a temporary table.
 type gathering struct {
-	// stage is nil until rows have left memory.
+	// stage has the older rows. It is nil until some have left memory.
 	stage *table.Stage
-	// recent has each version that came since, and latest the place in it of the last one for each primary key.
+	// recent has the rows that are in memory. latest maps each primary key to the index of its last version in recent.
 	recent       pgcopy.Buffer
 	latest       map[string]int
 	keyPositions []int
@@ -45,7 +45,8 @@ func (g *gathering) compact() {
 	}
 }
 
-// gather writes the rows that so many steps have changed, or keeps them to be written with those of later steps.
+// gather writes the changed rows, or keeps them to be written together with later ones. steps is the number of steps
+// that they came from: gathering pays only for many.
 func (l *Log) gather(ctx context.Context, changed rows.Result, steps int) error {
 	if l.gathered == nil {
 		if l.GatheredBytes == 0 || l.Table.Watched || int64(steps) < l.manyRows() {

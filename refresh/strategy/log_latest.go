@@ -7,14 +7,16 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// latest is a row once some steps have been taken.
+// latest is the state of a row after some steps.
 type latest struct {
-	// image is its last, even if it is gone since. isWritten says that a step made it.
+	// image is the row's last values, even if it was deleted afterwards. isWritten says that a step inserted or updated
+	// it, and isGone that a step then deleted it or changed its primary key.
 	image
 	isWritten, isGone bool
 }
 
-// writeLatest writes the last version of each row, and deals with those that are gone.
+// writeLatest writes steps into a table that has one row for each primary key. It writes the last version of each row,
+// and removes or marks those that are gone.
 func (l *Log) writeLatest(ctx context.Context, steps []Step) error {
 	touched, err := l.touch(ctx, l.live(), steps, false)
 	if err != nil {
@@ -26,7 +28,8 @@ func (l *Log) writeLatest(ctx context.Context, steps []Step) error {
 	}
 	removes := l.FollowsDeletes && l.Dataset.Deletes != spec.DeleteMark
 	isKept := func(i int) bool { return final[i].isWritten && (!final[i].isGone || !removes) }
-	// A row that the table cannot have yet is copied straight in, unless rows may refer to each other.
+	// A row that cannot be in the table yet is inserted with COPY, which is fastest. That is not done in a Watched
+	// table, whose rows may refer to each other.
 	isFresh := func(i int) bool { return touched.rows[i].startsAbsent && l.removesDeleted() && !l.Table.Watched }
 	imageOf := func(i int) image { return final[i].image }
 
@@ -78,7 +81,8 @@ func (l *Log) collapse(touched *touches, steps []Step) ([]latest, error) {
 		if m.to < 0 {
 			continue
 		}
-		// A table that keeps deleted rows cannot tell one of those from a row that is still there.
+		// A step must not bring in a primary key that another row has. If the table keeps deleted rows without marking
+		// them, a stored row proves nothing, since the source may have deleted it.
 		row := &final[m.to]
 		if isThere := row.row != nil && !row.isGone && (row.isWritten || l.FollowsDeletes); isThere && step.brings() {
 			return nil, errSharedKey

@@ -8,9 +8,11 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// patchFollowed is patch for a followed table with constraints. The log would have brought the changes in an order that those allow,
-// but a comparison has only their outcome, in which rows may have exchanged unique values.
-// The rows that are gone are named by their keys, since they may be updated before they are deleted.
+// patchFollowed is patch for a followed table that has constraints. The log would have brought the changes in an order
+// that the constraints allow. A comparison sees only their outcome, in which two rows may have exchanged their unique
+// values.
+//
+// The rows to delete are found by primary key and not by ctid, since freeing their unique values may update them first.
 func patchFollowed(ctx context.Context, s Strategy, t Target, part Part, comparison Comparison) error {
 	live := table.LiveRows{Writer: t.Writer, PrimaryKey: t.Layout.PrimaryKey}
 	keys := part.Only(live.PrimaryKey).With(rows.Empty)

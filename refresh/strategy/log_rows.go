@@ -11,12 +11,13 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// mostStoredBytes bounds the values that are read from the table for one run of steps.
+// mostStoredBytes limits the values that one call of Write reads from the table. See ErrTooManySteps.
 const mostStoredBytes = 16 << 20
 
-// image is the values of a row. It shares those that an update left alone with the image before, so that a large one is held once.
+// image is the values of one row. After an update, it shares the values that were left alone with the image before, so
+// that a large value is in memory only once.
 type image struct {
-	// row is nil if there is no such row. fields, if set, take its place.
+	// row is nil if there is no such row. If fields is set, it has the values, and those in row are not used.
 	row    pgcopy.Row
 	fields [][]byte
 }
@@ -46,7 +47,7 @@ func (m image) appendFields(out *pgcopy.Buffer) {
 	}
 }
 
-// after returns the image that a step makes of this one.
+// after returns the row as it is after a step. The columns that the step left unchanged are taken from m.
 func (m image) after(step Step) (image, error) {
 	next := image{row: step.New}
 	if step.Unchanged == nil {
@@ -63,21 +64,23 @@ func (m image) after(step Step) (image, error) {
 	return next, nil
 }
 
-// touchedRow is a primary key that some steps are about.
+// touchedRow is a row that some steps insert, update or delete.
 type touchedRow struct {
-	// key is its fields, encoded.
+	// key is the row's primary key, as AppendKey encodes it.
 	key string
-	// startsAbsent says that its first step brings it into being.
+	// startsAbsent says that its first step creates it, by an insert or by a change of another row's primary key.
 	startsAbsent bool
-	// stored is what the table has of it, if that isNeeded: its live row, after a version that the same transaction has ended.
+	// isNeeded says that the row must be read from the table. stored is what was found: its live row, preceded by any
+	// version that an earlier part of the same transaction has ended.
 	isNeeded bool
 	stored   timeline
 }
 
-// move is the rows that a step is about, by their place among the touched ones. Each is -1 if the step has no such row.
+// move has the indexes in touches.rows of the rows that a step affects: from for the step's Old, and to for its New.
+// Each is -1 if the step has no such row.
 type move struct{ from, to int32 }
 
-// source is the row that an update starts from.
+// source returns the index of the row whose values an update starts from.
 func (m move) source() int32 {
 	if m.from >= 0 {
 		return m.from
@@ -85,14 +88,15 @@ func (m move) source() int32 {
 	return m.to
 }
 
-// touches are the rows of a run of steps, in the order of their first step, with a move for each step.
+// touches are the rows that some steps affect, in the order in which they first appear. moves[i] belongs to step i.
 type touches struct {
 	keyColumns []drivers.Column
 	rows       []touchedRow
 	moves      []move
 }
 
-// touch finds the rows that steps are about, and reads those whose values in the table are needed: all of them, if needsAll.
+// touch finds the rows that steps affect, and reads from the table those whose stored values are needed. With needsAll,
+// it reads all of them.
 func (l *Log) touch(ctx context.Context, live table.LiveRows, steps []Step, needsAll bool) (*touches, error) {
 	t := &touches{moves: make([]move, len(steps)), rows: make([]touchedRow, 0, len(steps))}
 	positions := l.keyPositions()
@@ -128,8 +132,8 @@ func (l *Log) touch(ctx context.Context, live table.LiveRows, steps []Step, need
 	return t, l.readStored(ctx, live, t, len(steps) > 1)
 }
 
-// refuseRespelledKeys fails if one key is among the touched ones in two spellings, such as 1.0 and 1.00.
-// Steps are collapsed by their bytes, so taking away the one would take the other's row.
+// refuseRespelledKeys fails if two of the touched primary keys are equal but have different bytes, such as 1.0 and
+// 1.00. Steps are combined by their bytes, so the delete of one would remove the row of the other.
 func (l *Log) refuseRespelledKeys(ctx context.Context, live table.LiveRows, t *touches) error {
 	hasSpellings := func(c drivers.Column) bool {
 		base := c.Type.Base()
@@ -152,7 +156,8 @@ func (l *Log) refuseRespelledKeys(ctx context.Context, live table.LiveRows, t *t
 // brings reports whether the step's new row has a primary key that no row had just before.
 func (s Step) brings() bool { return s.IsInsert || s.Old != nil }
 
-// AppendKey appends the encoded fields of a row that are at some positions, which ascend.
+// AppendKey appends to key the encoded fields of a row that are at some positions. The positions must be in ascending
+// order.
 func AppendKey(key []byte, row pgcopy.Row, positions []int) []byte {
 	column, offset := 0, 2
 	for _, position := range positions {
@@ -181,7 +186,7 @@ func (l *Log) readStored(ctx context.Context, live table.LiveRows, t *touches, i
 	size := 0
 	err = live.Read(ctx, keys, place.Name, append([]drivers.Column{validFrom, validTo}, l.Layout.Loaded.To...), func(found rows.Stream) error {
 		return found.Each(func(row pgcopy.Row) error {
-			// The rest is read all the same, since stopping a query would end the transaction.
+			// Past the limit, read and discard the rest. Cancelling the query would abort the transaction.
 			if size += len(row); size > mostStoredBytes && isBounded {
 				return nil
 			}
@@ -200,7 +205,8 @@ func (l *Log) readStored(ctx context.Context, live table.LiveRows, t *touches, i
 	return err
 }
 
-// keys returns the primary keys of the rows that are chosen, each followed by the further columns that more appends.
+// keys returns the primary keys of the rows for which isChosen is true. If there are further columns, more appends
+// their values after each key.
 func (t *touches) keys(further []drivers.Column, isChosen func(int) bool, more func(*pgcopy.Buffer, int)) rows.Result {
 	columns := slices.Concat(t.keyColumns, further)
 	return resultOf(columns, func(out *pgcopy.Buffer, flush func()) {
@@ -219,7 +225,7 @@ func (t *touches) keys(further []drivers.Column, isChosen func(int) bool, more f
 	})
 }
 
-// hasAny reports whether a row is chosen.
+// hasAny reports whether isChosen is true for any row.
 func (t *touches) hasAny(isChosen func(int) bool) bool {
 	for i := range t.rows {
 		if isChosen(i) {

@@ -11,18 +11,20 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// version is one of a row. Its times are as in a Step, and to is 0 while it is current.
+// version is one version of a row in a history table. from and to are times as in Step.At, and to is 0 while the
+// version is current.
 type version struct {
 	image
 	from, to int64
 	// isStored says that the table has it already.
 	isStored bool
-	// amendedAt is when its untracked columns last changed, and unamended is how it was before that transaction.
+	// A version is amended when only its untracked columns change, which makes no new version. amendedAt is when that
+	// last happened, and unamended is the version's values before that transaction.
 	amendedAt int64
 	unamended image
 }
 
-// timeline is some of a row's versions, in order, up to its last.
+// timeline is the last few versions of one row, oldest first.
 type timeline []version
 
 func (t timeline) current() *version {
@@ -32,7 +34,8 @@ func (t timeline) current() *version {
 	return &t[len(t)-1]
 }
 
-// end ends the current version. What the same transaction made of it was never visible, and goes.
+// end ends the current version at the time of a transaction. No one ever saw what that same transaction did to the row
+// earlier, so a version that it began is dropped, and an amendment that it made is undone.
 func (t timeline) end(at int64) timeline {
 	current := t.current()
 	switch {
@@ -47,7 +50,8 @@ func (t timeline) end(at int64) timeline {
 	return t
 }
 
-// put makes an image the current version. A transaction that leaves the tracked columns as it found them makes no new one.
+// put makes next the current version, as of the time at. If a transaction leaves the tracked columns as it found them,
+// the earlier version stays current, and only its untracked columns change.
 func (t timeline) put(next image, at int64, isTracked []bool) timeline {
 	t = t.end(at)
 	if len(t) == 0 || t[len(t)-1].to != at {
@@ -117,7 +121,7 @@ func (l *Log) writeVersions(ctx context.Context, live table.LiveRows, steps []St
 
 	live.PrimaryKey = append(slices.Clone(live.PrimaryKey), validFrom.Name)
 	appendKey := func(out *pgcopy.Buffer, v rowVersion) { out.Data = append(out.Data, v.key...) }
-	// The order keeps each row to one current version.
+	// In this order, no row ever has two current versions, which the unique index would refuse.
 	for _, change := range []struct {
 		rows.Result
 		by func(context.Context, *table.Stage) (int64, error)
@@ -146,7 +150,9 @@ func (l *Log) writeVersions(ctx context.Context, live table.LiveRows, steps []St
 	return l.keepUnamended(ctx, timelines, steps[len(steps)-1].At)
 }
 
-// keepUnamended stages the current versions that a transaction has amended, as they must be if the rest of it ends them.
+// keepUnamended stages the original values of the current versions that the transaction at this time has amended. If a
+// later Write of the same transaction ends one of them, Finish puts those values back, as timeline.end does within one
+// Write.
 func (l *Log) keepUnamended(ctx context.Context, timelines []timeline, at int64) (err error) {
 	var originals []rowVersion
 	for _, t := range timelines {
@@ -167,7 +173,7 @@ func (l *Log) keepUnamended(ctx context.Context, timelines []timeline, at int64)
 
 func appendValues(out *pgcopy.Buffer, v rowVersion) { v.appendFields(out) }
 
-// dated returns some columns of versions, which appendFields appends, followed by their times.
+// dated returns a row for each version: the columns that appendFields writes, and then the version's start and end.
 func dated(columns []drivers.Column, versions []rowVersion, appendFields func(*pgcopy.Buffer, rowVersion)) rows.Result {
 	columns = append(slices.Clone(columns), validFrom, validTo)
 	result := resultOf(columns, func(out *pgcopy.Buffer, flush func()) {
@@ -184,7 +190,8 @@ func dated(columns []drivers.Column, versions []rowVersion, appendFields func(*p
 	return result
 }
 
-// count adds the inserts, updates and deletes that make a row's versions to the counts, or takes them away if sign is -1.
+// count adds to the Writer's counts the inserts, updates and deletes that led to a row's versions. If sign is -1, it
+// subtracts them.
 func (l *Log) count(versions timeline, sign int64) {
 	for i, v := range versions {
 		if i > 0 && versions[i-1].to == v.from {

@@ -8,7 +8,7 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// repair writes the differences that the strategy does not allow.
+// repair compares the table with a part, and corrects the differences that the strategy does not allow.
 func repair(ctx context.Context, s Strategy, t Target, part Part) error {
 	if !s.Traits().OnlyAdds {
 		if err := t.Lock(ctx); err != nil {
@@ -49,8 +49,10 @@ func repair(ctx context.Context, s Strategy, t Target, part Part) error {
 	return patch(ctx, s, t, part, comparison)
 }
 
-// removeMissing removes the rows whose primary key the source no longer has, and counts those that the table lacks.
-// The dataset's lock keeps refreshes out meanwhile, so every row in the table is older than the read.
+// removeMissing is a delete check. It removes the rows whose primary key the source no longer has, and counts the
+// source's rows that the table lacks.
+//
+// The dataset's lock keeps refreshes out meanwhile, so no row in the table is newer than the list of keys.
 func removeMissing(ctx context.Context, s Strategy, t Target, part Part) error {
 	if err := t.Lock(ctx); err != nil {
 		return err
@@ -70,7 +72,8 @@ func removeMissing(ctx context.Context, s Strategy, t Target, part Part) error {
 	return t.InSafeOrder(func() error { return removeGone(ctx, s, t, diff) }, table.Nothing)
 }
 
-// patch applies a comparison by primary key, so that a changed row stays the same row.
+// patch writes the differences that a comparison found, by primary key. Unlike swap, it updates a changed row in place,
+// as triggers and foreign keys need.
 func patch(ctx context.Context, s Strategy, t Target, part Part, comparison Comparison) error {
 	if t.Dataset.Follow && t.Table.Watched && !s.Traits().KeepsVersions {
 		return patchFollowed(ctx, s, t, part, comparison)
@@ -86,7 +89,8 @@ func patch(ctx context.Context, s Strategy, t Target, part Part, comparison Comp
 func removeGone(ctx context.Context, s Strategy, t Target, diff *match.Diff) error {
 	gone := ctids(diff, &diff.Removed)
 	if diff.Removed.Len() > 0 {
-		// Once a row is gone, nothing shows that it had a version after a reverted one.
+		// Do this before the rows go. Afterwards, nothing would show that a later batch had written them after a
+		// revert.
 		if err := releaseRewritten(ctx, t); err != nil {
 			return err
 		}
@@ -110,8 +114,9 @@ func mergeDifferences(ctx context.Context, s Strategy, t Target, part Part, diff
 
 // stageDifferences stages the rows that are new or have changed.
 func stageDifferences(ctx context.Context, t Target, part Part, diff *match.Diff) (*table.Stage, error) {
-	// A row that is new to the scope may be in the table all the same, outside the range or marked
-	// deleted, and is then updated. If it is there inside the scope, the part has it twice.
+	// An added row may be in the table all the same, outside the range or marked deleted, and is then updated. But if
+	// it is inside the scope, the comparison has already matched it with another row of the part, so the part has that
+	// primary key twice.
 	stage, err := t.Table.Stage(ctx, part.With(diff.Rows(&diff.Added)))
 	if err != nil {
 		return nil, err

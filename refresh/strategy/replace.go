@@ -15,7 +15,8 @@ func (Replace) Traits() Traits {
 	return Traits{ReadsAll: true, EnforcesPrimaryKey: true, Mirrors: true}
 }
 
-// Apply implements Strategy. It serves a batch that was held while the dataset had another strategy.
+// Apply implements Strategy. Replace is given changes only when it loads a batch that was held while the dataset had
+// another strategy.
 func (Replace) Apply(ctx context.Context, t Target, part Part) error {
 	return changesOf(t).Apply(ctx, t, part)
 }
@@ -25,7 +26,8 @@ func (Replace) Forecast(ctx context.Context, t Target, part Part) (ledger.Counts
 	return changesOf(t).Forecast(ctx, t, part)
 }
 
-// changesOf returns the strategy that writes single rows as a copy needs them written.
+// changesOf returns the strategy that writes changes into a copy: Upsert if the table has a primary key, and otherwise
+// AddAll.
 func changesOf(t Target) Strategy {
 	if len(t.Table.PrimaryKey().Columns) > 0 && t.Layout.Constraint != nil {
 		return Upsert{}

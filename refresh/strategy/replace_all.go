@@ -16,10 +16,12 @@ func replaceAll(ctx context.Context, s Strategy, t Target, part Part) error {
 	if err := t.Lock(ctx); err != nil {
 		return err
 	}
-	// A dataset that follows deletes means to lose such rows, unless it keeps them as ended rows and those have to go too.
+	// A dataset that follows deletes is meant to lose the rows that are gone, so they need no protection. The exception
+	// is rows that it keeps as marked or as past versions, if this batch would remove those too.
 	protects := t.Protects && (!followsDeletes(t, part) || t.Table.KeepsEnded() && t.removesMarked())
 	if protects || t.rewrites() {
-		// The rows are needed twice, or else readers would wait for the source.
+		// Read the rows to disk first. refuseLoss needs them as well, and a rewrite would make readers wait while the
+		// source sends them.
 		buffered, err := t.Scratch.Buffered(part.Rows)
 		if err != nil {
 			return err
@@ -43,7 +45,8 @@ func replaceAll(ctx context.Context, s Strategy, t Target, part Part) error {
 		return rewrite(ctx, s, t, part)
 	}
 	if len(t.Constants) > 0 {
-		// Such a table was created ahead of its first load, which need not wait on disk to be compared with nothing.
+		// A table with constants is created before its first load, so t.New is false. If the dataset has no rows in it
+		// yet, skip the comparison.
 		filled, err := t.Table.HasRows(ctx, table.Scope{Constants: t.Constants})
 		if err != nil {
 			return err
@@ -70,7 +73,9 @@ func replaceAll(ctx context.Context, s Strategy, t Target, part Part) error {
 // removesMarked reports whether the batch removes rows without a comparison, and so those that are marked deleted too.
 func (t Target) removesMarked() bool { return t.rewrites() || t.Former != nil }
 
-// rewrites reports whether the table's rows cannot stay: they cannot take a new type, or some are marked deleted and so would not gain the values of a new primary key.
+// rewrites reports whether the dataset's rows must all be removed and loaded again. That is so if a column changes to a
+// type that their values do not fit, or if the table gains a primary key while it has marked rows, which would get no
+// values for it.
 func (t Target) rewrites() bool {
 	rekeys := t.Layout.Constraint != nil && len(t.Table.PrimaryKey().Columns) == 0
 	return len(t.Layout.Retypes) > 0 || rekeys && t.Table.KeepsEnded()
@@ -88,8 +93,9 @@ func fillEmpty(ctx context.Context, s Strategy, t Target, part Part) error {
 	return s.Merge(ctx, t, stage)
 }
 
-// updatesInPlace reports whether a changed row must stay the same row: something
-// watches the table, the row has other columns, or it may lie outside the part's range.
+// updatesInPlace reports whether a changed row must be written with UPDATE, and not deleted and inserted again, which
+// is faster. It must if a trigger, foreign key or publication would see the difference, if the table has columns that
+// the part lacks, or if the row's old version may lie outside the part's range.
 func updatesInPlace(t Target, part Part) bool {
 	if len(t.Layout.PrimaryKey) == 0 || t.Layout.Constraint == nil {
 		return false
@@ -98,8 +104,9 @@ func updatesInPlace(t Target, part Part) bool {
 	return t.Table.Watched || otherColumns > 0 || part.Range.IsPartial() && !part.Range.RestMatches()
 }
 
-// mayExchange reports whether a changed row can be written before the other rows have been compared. A later
-// row of the part must not be a newer version of it, and no other row of the table may hold a unique value that it takes.
+// mayExchange reports whether a changed row can be written while the comparison is still running; see
+// table.Writer.CompareAndExchange. That is not safe if a later row of the part may be a newer version of it, or if
+// another row of the table may still hold one of its unique values.
 func mayExchange(s Strategy, t Target, part Part) bool {
 	hasKey := t.Layout.Constraint != nil && len(t.Layout.PrimaryKey) > 0
 	return hasKey && !s.Traits().PicksLatest && !updatesInPlace(t, part) && !t.Table.HasOtherUnique
@@ -107,7 +114,8 @@ func mayExchange(s Strategy, t Target, part Part) bool {
 
 // swap applies a diff by deleting the rows that differ and copying in their new versions, which is much faster than updating them.
 func swap(ctx context.Context, t Target, part Part, diff *match.Diff) error {
-	// Without a primary key, a row that goes may be the old version of one that comes.
+	// A row that is deleted here may be the old version of one that is inserted, so a foreign key must not pass the
+	// delete on.
 	t.SparesChildren = diff.Added.Len()+diff.Became.Len() > 0
 	var err error
 	if diff.Same == 0 && t.Scope.Among == nil {
@@ -131,8 +139,8 @@ func swap(ctx context.Context, t Target, part Part, diff *match.Diff) error {
 	return nil
 }
 
-// rewrite takes the dataset's rows out, changes the types that they could not follow, and loads the part.
-// Readers wait from such a change until the commit.
+// rewrite deletes the dataset's rows, changes the types of the columns that need it, and loads the part. Readers of the
+// table wait from the change of type until the commit.
 func rewrite(ctx context.Context, s Strategy, t Target, part Part) error {
 	if err := t.Remove(ctx, t.Scope); err != nil {
 		return err
@@ -203,7 +211,7 @@ func countLost(ctx context.Context, t Target, scope table.Scope, part Part, iden
 		compared = part.Only(identity).Columns
 	}
 	if !t.Table.Has(compared) {
-		// The rows cannot take the new types, so none of them can be recognised.
+		// The table has the columns in other types, so no row can be matched, and all count as lost.
 		return t.Table.Count(ctx, scope.Live())
 	}
 	diff, err := compareColumns(ctx, t, scope, part, identity)

@@ -1,8 +1,18 @@
 // Package strategy writes a batch's rows into its table, and compares them with it.
 //
-// Each strategy is one type in a file of its own. It says how rows that are new or changed are applied, and which
-// differences from its source it does not allow. Write, Forecast and Verify build all else from that, by what a part
-// means. So "replace", "refresh --full" and "restate" are one operation, replaceAll, with different scopes.
+// Each [Strategy] is one type in a file of its own. It says how new and changed rows are applied, and which differences
+// between the table and its source are faults. [Write], [Forecast] and [Verify] do the rest, according to the meaning
+// of each part that a feed has read:
+//
+//	feed.Changes   the strategy's Apply, as in an ordinary "upsert"
+//	feed.AllRows   replaceAll, as in "replace", restate and "refresh --full"
+//	feed.AllKeys   removeMissing, in a delete check
+//	feed.Expected  repair, in "verify --repair" and a reconcile
+//
+// [Log] writes the changes of a followed table, which come as steps and not as parts.
+//
+// A row is withheld if a user has reverted or skipped it, so that it must stay out of the table although the source has
+// it. Package table defines scope, stage and live row.
 package strategy
 
 import (
@@ -29,14 +39,15 @@ type Strategy interface {
 	Forecast(context.Context, Target, Part) (ledger.Counts, error)
 	// Compare finds how the table differs from rows that it should already have.
 	Compare(context.Context, Target, Part) (Comparison, error)
-	// Identity returns the loaded columns that tell whether a row of the table is still at the source. With none, all of its values do.
+	// Identity returns the loaded columns by which a row of the table is looked for at the source, to tell whether it
+	// is still there. If it returns none, all the columns are used.
 	Identity(*layout.Layout) []string
 	// Merge writes staged rows by their primary key, and Remove deals with the rows that the source no longer has.
 	Merge(context.Context, Target, *table.Stage) error
 	Remove(context.Context, Target, table.CTIDs) error
 }
 
-// overwriter is the part of a Strategy that keeps no past versions.
+// overwriter implements Merge and Remove for the strategies that keep no past versions.
 type overwriter struct{}
 
 func (overwriter) Merge(ctx context.Context, t Target, stage *table.Stage) error {
@@ -52,69 +63,80 @@ func (overwriter) Remove(ctx context.Context, t Target, gone table.CTIDs) error 
 
 // Traits are what the rest of the engine needs to know of a strategy.
 type Traits struct {
-	// ReadsAll says that it takes each result as the whole, and so has no cursor on a key or on windows.
+	// ReadsAll says that the strategy takes each result as all of the source's rows, and so has no cursor on a key or
+	// on windows.
 	ReadsAll bool
-	// NeedsCursor says that it would load the same rows again and again without one.
+	// NeedsCursor says that without a cursor the strategy would load the same rows at every refresh.
 	NeedsCursor bool
 	// EnforcesPrimaryKey makes the primary key, if there is one, a constraint on the table.
 	EnforcesPrimaryKey bool
 	// PicksLatest says that it keeps one version of each row, the one with the highest key. It needs a primary key, and can follow deletes.
 	PicksLatest bool
-	// KeepsVersions says that it ends a row's version where others would overwrite or remove it. With no cursor, it ends those that the result lacks.
+	// KeepsVersions says that it ends a row's current version where other strategies would overwrite or delete the row.
+	// If the dataset has no cursor, it also ends the rows that a result lacks.
 	KeepsVersions bool
 	// Mirrors says that a refresh removes the rows that the source no longer has.
 	Mirrors bool
-	// OnlyAdds says that a refresh leaves the rows there are alone, so that datasets can share a table.
+	// OnlyAdds says that a refresh never changes or deletes existing rows, so that datasets can share a table.
 	OnlyAdds bool
 	// Transient says that the table holds only the rows of the last refresh.
 	Transient bool
 }
 
-// Target is the table that a batch writes, with how it may write it.
+// Target is the table that a batch writes, and the rules for writing it.
 type Target struct {
 	*table.Writer
 	Dataset *spec.Dataset
 	Layout  *layout.Layout
-	// Scope is the dataset's rows. Former, if set, is those that it loaded under other constants, which the batch replaces too.
+	// Scope is the dataset's rows in the table. Former is set after the dataset's constants have changed. It is the
+	// rows with the old ones, which the batch replaces too.
 	Scope   table.Scope
 	Former  *table.Scope
 	Scratch *rows.Scratch
 
 	// Continues marks the second and later batches of a catch-up.
 	Continues bool
-	// Replays says that later batches may have written newer versions of the rows.
+	// Replays says that the batch is a replay. It must not overwrite the rows that later batches have written.
 	Replays bool
 	// Reshaped says that the rows have other columns, or other masks, than in the last batch, and so may all look changed.
 	Reshaped bool
-	// FilledFrom is that of lineage.Columns.
+	// FilledFrom is lineage.Columns.FilledFrom: for each column that was added later, the first batch whose rows have
+	// values in it.
 	FilledFrom map[string]int64
-	// FollowsDeletes says that the dataset's own work removes the rows that the source no longer has.
+	// FollowsDeletes says that the dataset removes the rows that the source no longer has, by its refreshes or by
+	// delete checks.
 	FollowsDeletes bool
-	// Protects refuses to remove the rows that an ordinary refresh would keep. Command is the request as a user would type it, without names.
+	// Protects makes the batch fail if it would remove rows that an ordinary refresh keeps. Command is what the error
+	// suggests running with --force, as in "rowmill refresh --full".
 	Protects bool
 	Command  string
-	// Withholding is nil unless the rows that were reverted or skipped must stay out of the table. The skipped ones come with each part.
+	// Withholding is nil unless the rows that were reverted or skipped must stay out of the table. Reverted has the
+	// reverted ones, and each part's Withheld has the skipped ones.
 	Withholding *Withholding
 	Reverted    kept.Withholds
-	// Forced names the members of its group that were forced. The command that a refusal suggests must name them again.
+	// Forced names the members of the group for which a user gave --force. The command that an error suggests must name
+	// them again.
 	Forced []string
-	// ManyRows is where speed starts to matter more than the index entries that an UPDATE can save. The default is 5,000.
+	// ManyRows is the number of changed rows from which they are deleted and inserted instead of updated. That is
+	// faster, but always writes new index entries, which an UPDATE can often avoid. The default is 5,000.
 	ManyRows int64
 
-	// Loaded, if set, is shown the rows that the batch loads, for delivery.
+	// Loaded, if set, is called with the rows that the batch loads, so that they can be delivered.
 	Loaded func(*pgcopy.Buffer) error
 	// Removed, if set, receives the primary keys of the rows that are found gone from the source.
 	Removed *kept.Set
-	// Listed, if set, receives the values that a part's range lists.
+	// Listed, if set, receives the values that a part's range lists, which a replay needs.
 	Listed *kept.Set
 
-	// outside is the number of the dataset's rows that have none of those values, if max_shrink needs it.
+	// outside is the number of the dataset's rows that lie outside the narrowed scope. It is counted only for
+	// max_shrink.
 	outside int64
-	// exchanges lets a comparison write the changed rows that it meets.
+	// exchanges lets compare write the changed rows as it finds them. See mayExchange.
 	exchanges bool
 }
 
-// Part is a feed's part, with its rows in the table's columns.
+// Part is a feed.Part whose rows have been converted to the table's columns. See that type for the fields that they
+// share.
 type Part struct {
 	rows.Result
 	Meaning   feed.Meaning
@@ -123,13 +145,15 @@ type Part struct {
 	Rechecked bool
 	Extent    string
 	Ranks     *rows.Result
-	// RejectedKeys and Withheld are those of convert.Prepared.
+	// RejectedKeys returns the primary keys of the rows that on_bad_value rejected, and Withheld the rows that the feed
+	// withholds. Call them only after the rows have been consumed.
 	RejectedKeys, Withheld func(context.Context) ([]rows.Result, error)
-	// Values is that of convert.Prepared.
+	// Values returns the values that Range.Among lists, in the table's columns. Call it only after the rows have been
+	// consumed.
 	Values func(context.Context) (rows.Result, error)
 }
 
-// Write writes a part. Deletes may be left in the Writer's Postponed.
+// Write writes a part into the table, as its meaning asks. Deletes may be left in the Writer's Postponed.
 func Write(ctx context.Context, s Strategy, t Target, part Part) error {
 	t, part, err := t.narrowed(ctx, part)
 	if err != nil {
@@ -202,7 +226,7 @@ func (t Target) ScopeOf(keys feed.Range) table.Scope {
 
 func (t Target) manyRows() int64 { return cmp.Or(t.ManyRows, 5000) }
 
-// showing returns a result whose rows are shown to Loaded as they pass.
+// showing returns a result whose rows are also passed to t.Loaded as they are consumed.
 func (t Target) showing(result rows.Result) rows.Result {
 	if t.Loaded == nil {
 		return result
@@ -210,7 +234,7 @@ func (t Target) showing(result rows.Result) rows.Result {
 	return result.With(result.Rows.Tee(t.Loaded))
 }
 
-// checkShrink enforces max_shrink on a batch that would take the dataset from so many rows to so many.
+// checkShrink fails if going from before rows to after rows removes more of the dataset than max_shrink allows.
 func (t Target) checkShrink(before, after int64) error {
 	limit := t.Dataset.MaxShrink
 	before, after = before+t.outside, after+t.outside

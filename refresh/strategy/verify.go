@@ -11,7 +11,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// maxExamples is how many rows of each kind a Report names, and maxLabelColumns by how many columns if they have no primary key.
+// maxExamples is how many rows of each kind a Report names. maxLabelColumns is how many columns it shows of a row that
+// has no primary key.
 const (
 	maxExamples     = 20
 	maxLabelColumns = 8
@@ -24,12 +25,12 @@ type Report struct {
 	Compared int64 `json:"rows_compared"`
 	// Extent says which of the source's rows were read. It is empty for all of them.
 	Extent string `json:"extent,omitempty"`
-	// Columns were compared, and Uncompared are the table's others, less rowmill's own.
+	// Columns are those that were compared. Uncompared are the table's other columns, apart from rowmill's own.
 	Columns    []string `json:"columns"`
 	Uncompared []string `json:"uncompared_columns,omitempty"`
 
-	// These are the differences that the strategy does not allow. Missing rows are only at the source,
-	// Extra ones only in the table, Different ones in both, and Doubled ones are further copies in the table.
+	// These are the differences that the strategy does not allow. Missing rows are only at the source, and Extra rows
+	// only in the table. Different rows are in both, with other values. Doubled rows are extra copies in the table.
 	Missing   Finding `json:"missing"`
 	Extra     Finding `json:"extra"`
 	Different Finding `json:"different"`
@@ -66,7 +67,7 @@ func (r Report) Differs() bool {
 	return r.Missing.Count+r.Extra.Count+r.Different.Count+r.Doubled.Count > 0
 }
 
-// Matches reports whether nothing at all was found.
+// Matches reports whether no difference was found, not even an allowed one.
 func (r Report) Matches() bool {
 	return !r.Differs() && r.Allowed.Extra.Count+r.Allowed.Different.Count+r.Allowed.Rejected+r.Allowed.Mended == 0
 }
@@ -112,7 +113,7 @@ func Verify(ctx context.Context, s Strategy, t Target, part Part) (Report, error
 	return report, errors.Join(faults[:]...)
 }
 
-// find names the first few of so many rows.
+// find returns the Finding of count rows. It names the first few rows of result by their values at positions.
 func find(count int64, result rows.Result, positions []int) (Finding, error) {
 	finding := Finding{Count: count, Examples: []string{}}
 	if count == 0 {

@@ -17,18 +17,19 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// Withholding keeps a repair that no one is watching from undoing what a user has decided: it leaves out the rows that were reverted or skipped.
+// Withholding keeps an automatic repair, such as a reconcile, from undoing a user's decision. It leaves out the rows
+// that the user has reverted, or skipped by moving the cursor.
 type Withholding struct {
-	// Unknown says that there may be such rows which cannot be told from others that the table lacks.
+	// Unknown says that some rows were reverted or skipped, and that it is not known which.
 	Unknown bool
-	// OnlyMissing keeps the repair to the rows that the table lacks.
+	// OnlyMissing limits the repair to adding the rows that the table lacks.
 	OnlyMissing bool
 
 	// Lacking is set by a delete check. It is the number of rows that the table lacks, and that are not known to be withheld.
 	Lacking int64
 	// Undecided is set by a repair that has OnlyMissing. It is the number of rows that it left out because they might be withheld.
 	Undecided int64
-	// Reverted are the rows that were left out because they were reverted.
+	// Reverted counts the rows that were left out because they were reverted.
 	Reverted ledger.KeptOut
 }
 
@@ -57,8 +58,9 @@ func (w *Withholding) narrow(ctx context.Context, t Target, part Part, c Compari
 	}
 }
 
-// withhold takes the rows that were reverted or skipped out of a diff's Added and Became.
-// It recognises them by as many of these columns as it has of them, and reports false if that may be none.
+// withhold takes the rows that were reverted or skipped out of a diff's Added and Became. It matches rows by these
+// columns, or by as many of them as the withheld rows have. It reports false if some withheld rows have none of them,
+// and so could not be recognised.
 func (w *Withholding) withhold(ctx context.Context, t Target, part Part, diff *match.Diff, columns []string) (known bool, err error) {
 	if diff.Added.Len()+diff.Became.Len() == 0 {
 		return true, nil
@@ -84,7 +86,7 @@ func (w *Withholding) withhold(ctx context.Context, t Target, part Part, diff *m
 	return knowsSkipped && knowsReverted, err
 }
 
-// takeOut takes the withheld rows out of a diff of a part.
+// takeOut removes the withheld rows from a diff of a part. columns and known are as in withhold.
 func takeOut(ctx context.Context, diff *match.Diff, part Part, withheld []rows.Result, columns []string) (known bool, err error) {
 	known = true
 	for len(withheld) > 0 {
@@ -105,7 +107,8 @@ func takeOut(ctx context.Context, diff *match.Diff, part Part, withheld []rows.R
 	return known, nil
 }
 
-// sharedColumns returns those of some columns in which two results compare. One may have been dropped, or have changed its type, since a revert.
+// sharedColumns returns those of some columns that have comparable types in two results. A column may have been
+// dropped, or have changed its type, since the rows were reverted.
 func sharedColumns(a, b rows.Result, columns []string) []string {
 	familyIn := func(result rows.Result, name string) pgcopy.Type {
 		if at := slices.IndexFunc(result.Columns, func(c drivers.Column) bool { return c.Name == name }); at >= 0 {
@@ -137,7 +140,8 @@ func hashesOf(results []rows.Result, columns []string) match.Hashes {
 	}
 }
 
-// withoutReverted returns a part's rows, less those that were reverted.
+// withoutReverted returns a part's rows without those that were reverted. After a change of columns, every rechecked
+// row looks changed to the cursor, and a reverted one would otherwise be loaded again.
 func withoutReverted(ctx context.Context, t Target, part Part) (rows.Result, error) {
 	diff, err := match.Compare(ctx, part.Rows, match.TableRows{Next: rows.None}, match.Identity(nil).Whole)
 	if err != nil {
@@ -146,14 +150,16 @@ func withoutReverted(ctx context.Context, t Target, part Part) (rows.Result, err
 	t.Scratch.OnClose(diff.Close)
 	var w Withholding
 	_, err = w.withhold(ctx, t, part, diff, t.Layout.Version())
-	// Without its key, a row that was left out may have been a newer version.
+	// If the table lacks the key's column, a row that was left out may really have been a newer version than the
+	// reverted one.
 	if t.Layout.Key == "" {
 		t.Uncertain += w.Reverted.Missing
 	}
 	return part.With(diff.Rows(&diff.Added)), err
 }
 
-// releaseRewritten lets go of the reverted versions of the rows that later batches have written.
+// releaseRewritten stops withholding a reverted row once a later batch has written the same primary key. The source has
+// changed that row since, so the revert no longer applies to it.
 func releaseRewritten(ctx context.Context, t Target) error {
 	primaryKey, inTable := t.Layout.PrimaryKey, rows.Result{Columns: t.Table.Stored()}
 	if !t.Layout.PicksLatest || !t.Table.HasNamed(primaryKey) {
@@ -171,7 +177,8 @@ func releaseRewritten(ctx context.Context, t Target) error {
 	})
 }
 
-// NoteCascade counts the reverted rows of which the table has no version as Uncertain. A cascade may have removed the one that the revert put back.
+// NoteCascade is called after a foreign key has passed deletes on. It adds to t.Uncertain the number of reverted rows
+// of which the table has no version, since the cascade may have removed the version that the revert put back.
 func NoteCascade(ctx context.Context, t Target) error {
 	reverted, err := t.Reverted.Load(ctx)
 	if err != nil {

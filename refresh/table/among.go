@@ -9,8 +9,10 @@ import (
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
-// Among is the part of a Scope that keeps the rows whose values in some columns are among those listed, such as the rows of three files.
-// NULL matches NULL. A value of BatchColumn matches that batch and every later one. It lasts until its transaction ends.
+// Among narrows a Scope to the rows whose values in some columns are among those listed, such as the rows of three
+// files. NULL matches NULL. A listed value of BatchColumn matches that batch and every later one.
+//
+// The list is in a temporary table, so an Among is valid only until its transaction ends.
 type Among struct {
 	values *Stage
 	// except keeps the other rows instead.
@@ -19,7 +21,8 @@ type Among struct {
 	nullable []string
 }
 
-// Among stages values, which have the names and types of the table's columns. With except, it keeps the rows that have none of them.
+// Among stages a list of values, whose columns have the names and types of the table's. With except, the Among keeps
+// the rows that have none of them.
 func (t *Table) Among(ctx context.Context, values rows.Result, except bool) (*Among, error) {
 	among := &Among{except: except}
 	var err error
@@ -40,14 +43,15 @@ func (t *Table) Among(ctx context.Context, values rows.Result, except bool) (*Am
 	return among, script(ctx, t.conn, "analyze "+among.values.SQL)
 }
 
-// Others keeps the rows that the Among does not.
+// Others returns the opposite Among, which keeps the rows that a leaves out.
 func (a *Among) Others() *Among {
 	others := *a
 	others.except = !a.except
 	return &others
 }
 
-// searching runs do, which looks for the rows of a scope. If that lists a few primary keys, they are looked up in the index.
+// searching runs do, which queries the rows of a scope. If the scope lists a few primary keys, the planner is made to
+// look them up in the index.
 func (t *Table) searching(ctx context.Context, scope Scope, do func() error) error {
 	among := scope.Among
 	if among == nil || among.except || among.nullable != nil {

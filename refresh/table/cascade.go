@@ -19,14 +19,16 @@ type Cascade struct {
 	OnDelete, OnUpdate bool
 }
 
-// DatasetsReachedSQL selects the datasets that whose rows may have been hit by a change which foreign keys passed on to some tables. $1 names those, as SQL.
+// DatasetsReachedSQL selects the datasets whose tables a cascade may have changed. $1 has the SQL names of the tables
+// that the cascade is known to have reached. The query follows their foreign keys further.
 const DatasetsReachedSQL = `with recursive reached (relation) as (
 		select oid from pg_class where relhastriggers and oid::regclass::text = any ($1)
 		union select conrelid from reached join pg_constraint on confrelid = relation and (confdeltype in ('c', 'n', 'd') or confupdtype in ('c', 'n', 'd'))
 	)
 	select s.dataset from rowmill.dataset_state s join rowmill.managed_table m on m.id = s.table_id where m.relation::oid in (table reached)`
 
-// CascadeError is the refusal of a delete that would have been passed on.
+// CascadeError means that a delete was refused because a foreign key would have passed it on to Child. See
+// Writer.SparesChildren.
 type CascadeError struct {
 	Table Name
 	Child string
@@ -36,7 +38,9 @@ func (e *CascadeError) Error() string {
 	return fmt.Sprintf("deleting rows of %s would delete or change any rows of %s that refer to them", e.Table, e.Child)
 }
 
-// noteCascade comes before the rows that a from clause gives as t are deleted. If that reaches other rows, it refuses or records it.
+// noteCascade must be called before a delete. from is the FROM and WHERE that select the rows to delete, under the
+// alias t. If a foreign key would pass the delete on to other rows, it records that in CascadedTo, or fails if
+// SparesChildren is set.
 func (w *Writer) noteCascade(ctx context.Context, s *statement, from string) error {
 	for _, cascade := range w.Table.Cascades {
 		if !cascade.OnDelete || slices.Contains(w.CascadedTo, cascade.Child) && !w.SparesChildren {
@@ -58,8 +62,9 @@ func (w *Writer) noteCascade(ctx context.Context, s *statement, from string) err
 	return nil
 }
 
-// noteUpdateCascade comes before the rows t of a from clause, which ends in a condition, take some columns from the staged rows s.
-// If that reaches other rows, it records it.
+// noteUpdateCascade must be called before an update. from joins the table's rows t to the staged rows s, and ends in a
+// WHERE condition. assigned are the columns that will be set. If a foreign key would pass the update on to other rows,
+// it records that in UpdateCascadedTo.
 func (w *Writer) noteUpdateCascade(ctx context.Context, s *statement, from string, stage *Stage, assigned []string) error {
 	for _, cascade := range w.Table.Cascades {
 		referenced := slices.DeleteFunc(slices.Clone(stage.Columns), func(c drivers.Column) bool {
@@ -86,7 +91,8 @@ func (w *Writer) noteUpdateCascade(ctx context.Context, s *statement, from strin
 	return nil
 }
 
-// lockParents locks the rows t of a query. Another transaction's new children of theirs would otherwise be unseen, and yet be reached once it commits.
+// lockParents locks the rows t of a query. Otherwise another transaction could add a row that refers to one of them,
+// which the check would not see but the cascade would reach.
 func lockParents(ctx context.Context, s *statement, query string) error {
 	_, err := s.count(ctx, " from ("+query+" for update of t) locked")
 	return err

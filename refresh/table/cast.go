@@ -12,9 +12,10 @@ import (
 
 // Casting says what a change of type may do to a value.
 type Casting struct {
-	// Schemaless makes a string that becomes jsonb a JSON string, and does not parse it.
+	// Schemaless says to turn text into jsonb as a JSON string, and not to parse it.
 	Schemaless bool
-	// Reversible asks that the value can be cast back as it was, so that '007' does not become 7.
+	// Reversible demands that the value can be cast back as it was. '007' then does not fit an integer, since it would
+	// come back as '7'.
 	Reversible bool
 }
 
@@ -42,7 +43,8 @@ func (s *Stage) Cast(ctx context.Context, to []drivers.Column, how Casting, into
 		return Query(ctx, s.conn, "select "+strings.Join(values, ", ")+" from "+s.SQL)(into.Add)
 	}
 
-	// Only a function can try a cast and go on, which is too slow to do unless something is wrong.
+	// Some value does not fit. Only a PL/pgSQL function can try a cast and go on after its error, which is too slow to
+	// do for every load.
 	var functions []string
 	for _, i := range checked {
 		name, from := quote(s.Columns[i].Name), s.Columns[i].Type
@@ -83,7 +85,8 @@ func convert(value string, from, to pgcopy.Type, schemaless bool) string {
 	return cast(value, from, to)
 }
 
-// all reports whether every row meets the conditions, without raising an error over its data.
+// all reports whether every staged row meets the conditions. An error over a row's data counts as false, and leaves the
+// transaction usable.
 func (s *Stage) all(ctx context.Context, conditions []string) (bool, error) {
 	if len(conditions) == 0 {
 		return true, nil

@@ -14,12 +14,13 @@ import (
 	"github.com/rowmill/rowmill/refresh/txn"
 )
 
-// A change waits only briefly for its lock, because new readers queue behind it meanwhile.
+// A change waits only briefly for its lock, because new readers queue behind it meanwhile. It then pauses and tries
+// again.
 const (
 	changeLockTimeout = "500ms"
 	lockPause         = time.Second
-	// triesBeforeLoad is how often a change asks for its lock when the refresh has nothing to lose by starting again,
-	// and triesDuringLoad how often when rows have been written.
+	// triesBeforeLoad is how often a change asks for its lock before any rows are written, when the refresh loses
+	// little by failing. triesDuringLoad is how often it asks afterwards.
 	triesBeforeLoad = 3
 	triesDuringLoad = 20
 )
@@ -31,7 +32,7 @@ type Change struct {
 	apply   func(context.Context) error
 	// builds says that it builds an index, which takes long but lets readers go on.
 	builds bool
-	// rewrites says that Postgres may write the table anew for it.
+	// rewrites says that Postgres may have to rewrite the whole table.
 	rewrites bool
 }
 
@@ -41,7 +42,7 @@ func (t *Table) alter(summary string, actions ...string) Change {
 	}}
 }
 
-// AddColumn adds a column, NULL in the rows there are.
+// AddColumn adds a column, which is NULL in the existing rows.
 func (t *Table) AddColumn(column drivers.Column) Change {
 	action := "add column " + definitions([]drivers.Column{column})
 	return t.alter(action, action)
@@ -80,7 +81,8 @@ func (t *Table) DropPrimaryKey() Change {
 	return t.alter("drop the primary key ("+list("", key.Columns)+")", actions...)
 }
 
-// IdentifyByRow lets a table with no primary key be changed while it is published.
+// IdentifyByRow sets REPLICA IDENTITY FULL. Without it, Postgres refuses to update or delete the rows of a published
+// table that has no primary key.
 func (t *Table) IdentifyByRow() Change {
 	return t.alter("set replica identity full", "replica identity full")
 }
@@ -92,7 +94,8 @@ func (t *Table) AddIndex(columns []string) Change {
 	}}
 }
 
-// AddPrimaryKey adds a primary key. On a table that readers know, they wait only for the last step.
+// AddPrimaryKey adds a primary key. Unless the table is new or Inherited, it builds the index first, so that readers
+// wait only while that is attached.
 func (t *Table) AddPrimaryKey(columns []string, isNew bool) Change {
 	return Change{Summary: "add the primary key (" + list("", columns) + ")", builds: true, apply: func(ctx context.Context) error {
 		alter := "alter table " + t.Name.SQL() + " "
@@ -112,8 +115,10 @@ func (t *Table) AddPrimaryKey(columns []string, isNew bool) Change {
 	}}
 }
 
-// Alter makes changes ahead of a load, and adopts the table if it is someone else's. It is not for use in a transaction.
-// The changes that readers must wait for commit first, so that no reader waits while an index is built.
+// Alter makes changes before a load, in transactions of its own, and adopts the table if rowmill did not create it. It
+// must not be called in a transaction.
+//
+// The changes that block readers commit first, so that no reader waits while an index is built.
 func (t *Table) Alter(ctx context.Context, changes []Change) error {
 	brief := slices.DeleteFunc(slices.Clone(changes), func(c Change) bool { return c.builds })
 	err := txn.Commit(ctx, t.conn, func(pgx.Tx) error {

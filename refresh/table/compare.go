@@ -10,14 +10,15 @@ import (
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
-// The sizes of the fields that follow a row's own in Compare, each with its length.
+// These are the sizes in bytes of the ctid and the tableoid that Compare reads after a row's own columns. Each includes
+// the four bytes of the field's length.
 const (
 	tupleField     = 4 + 6
 	partitionField = 4 + 4
 )
 
-// Compare finds how the rows in the scope, read in these columns, differ from a result.
-// The result must not use the connection.
+// Compare finds how the rows in a scope differ from a result, in the result's columns. It reads both at the same time,
+// so the result must not use the connection.
 func (t *Table) Compare(ctx context.Context, scope Scope, result rows.Result, fingerprint match.Fingerprint) (diff *match.Diff, err error) {
 	err = t.searching(ctx, scope, func() error {
 		diff, err = t.compare(ctx, scope, result, fingerprint)
@@ -47,7 +48,8 @@ func (t *Table) compare(ctx context.Context, scope Scope, result rows.Result, fi
 	return match.Compare(ctx, result.Rows, table, fingerprint)
 }
 
-// selectWithCTID returns a query for the rows in a scope, with the columns of ctidColumns last, and the bytes that those take.
+// selectWithCTID returns a query for the rows in a scope, which has the columns of ctidColumns last. size is how many
+// bytes those add to each row.
 func (t *Table) selectWithCTID(s *statement, scope Scope, columns []drivers.Column) (query string, size int) {
 	ctid, size := t.ctidColumns()
 	return "select " + t.selection(columns) + ", " + ctid + t.from(s, scope), size
@@ -66,7 +68,7 @@ func (t *Table) Matching(ctx context.Context, scope Scope, stage *Stage) CTIDs {
 	}
 }
 
-// Lacking yields the staged rows that no row in the scope equals in some columns.
+// Lacking yields the staged rows for which the scope has no row with the same values in these columns.
 func (t *Table) Lacking(ctx context.Context, scope Scope, stage *Stage, columns []string) rows.Stream {
 	if stage.Rows == 0 {
 		return rows.Empty
@@ -75,7 +77,7 @@ func (t *Table) Lacking(ctx context.Context, scope Scope, stage *Stage, columns 
 	return s.stream(ctx, "select * from "+stage.SQL+" s where not exists (select"+t.from(s, scope)+" and "+joinOn(columns)+")")
 }
 
-// decodeCTIDs reads rows that have just the columns of ctidColumns, which take so many bytes.
+// decodeCTIDs decodes rows that have just the columns of ctidColumns. size is as that returned it.
 func decodeCTIDs(stream rows.Stream, size int) CTIDs {
 	return func(visit func(match.CTID) error) error {
 		return stream.Each(func(row pgcopy.Row) error {
@@ -85,7 +87,8 @@ func decodeCTIDs(stream rows.Stream, size int) CTIDs {
 	}
 }
 
-// ctidColumns returns a select list that says where a row of t lies, and the bytes that it adds to the row.
+// ctidColumns returns the select list that locates a row of t: its ctid and, if the table has partitions or children,
+// its tableoid. size is how many bytes those add to the row.
 func (t *Table) ctidColumns() (list string, size int) {
 	if t.Inherited {
 		return "t.tableoid, t.ctid", partitionField + tupleField

@@ -14,7 +14,8 @@ import (
 // valuesPerStatement keeps a statement well within the 65,535 parameters that it may have.
 const valuesPerStatement = 1000
 
-// Conversion has the warehouse convert single values as a load would. Values are binary, and not NULL. Its methods run in a transaction.
+// Conversion has the warehouse convert single values from one type to another, as a load would. The values are in
+// binary format and not NULL. Its methods must be called in a transaction.
 type Conversion struct {
 	Conn     *pgx.Conn
 	From, To pgcopy.Type
@@ -25,7 +26,8 @@ func (c Conversion) Values(ctx context.Context, values [][]byte) ([][]byte, erro
 	return c.evaluate(ctx, values, cast("v", c.From, c.To), nil)
 }
 
-// Text reads a text as a value of the first type, and spells it as one of the second. It reports false if either step fails.
+// Text parses text as a value of type From, converts it to type To, and returns that as text. It reports false if
+// either step fails.
 func (c Conversion) Text(ctx context.Context, text string) (string, bool, error) {
 	value, valid, err := parseValue(ctx, c.Conn, text, c.From)
 	if !valid {
@@ -55,7 +57,8 @@ func (c Conversion) Equal(ctx context.Context, values [][]byte, texts []string) 
 	return equal, err
 }
 
-// evaluate returns an expression of v for each value, or nil if the value cannot be converted.
+// evaluate computes a SQL expression, in which v stands for the value, for each of the values. An answer is nil if its
+// value cannot be converted.
 func (c Conversion) evaluate(ctx context.Context, values [][]byte, expression string, params [][]byte) (answers [][]byte, err error) {
 	if len(values) <= valuesPerStatement {
 		answers, err = c.query(ctx, values, expression, params)

@@ -19,12 +19,14 @@ func copySQL(relation string, columns []string, options string) string {
 	return "copy " + relation + " (" + list("", columns) + ") from stdin (format binary" + options + ")"
 }
 
-// copyIn calls start for the COPY statement when the first row comes. With no rows it does nothing.
+// copyIn sends a stream to the warehouse with COPY. It calls start for the statement when the first rows come, and does
+// nothing if there are none.
 func copyIn(ctx context.Context, conn *pgx.Conn, stream rows.Stream, start func() (string, error)) (n int64, err error) {
 	var pipe *io.PipeWriter
 	done := make(chan error, 1)
 	defer func() {
-		// This also runs on a panic, which must not leave the COPY looking whole.
+		// This also runs on a panic. Closing the pipe with an error aborts the COPY, so that part of the rows cannot
+		// pass for all of them.
 		if pipe != nil {
 			pipe.CloseWithError(io.ErrClosedPipe)
 			if copyErr := <-done; err == nil {

@@ -14,7 +14,8 @@ import (
 
 const ctidsPerStatement = 20_000
 
-// CTIDs calls visit with some of a table's rows, as match.Diff does.
+// CTIDs is a list of a table's rows, by their physical locations. Calling it calls visit with each, as match.Diff.CTIDs
+// does.
 type CTIDs func(visit func(match.CTID) error) error
 
 // NoCTIDs is the CTIDs of no rows.
@@ -23,7 +24,8 @@ func NoCTIDs(func(match.CTID) error) error { return nil }
 // ErrChanged means that someone else changed a row between its being read and written.
 var ErrChanged = drivers.Retryable(errors.New("someone else changed the table's rows during the refresh"))
 
-// atCTIDs calls run with a condition on the alias t for each run of ctids, and the number of rows that it must meet.
+// atCTIDs splits ctids into chunks, and calls run for each. condition selects the chunk's rows under the alias t, and n
+// is how many rows that should be.
 func (t *Table) atCTIDs(ctx context.Context, ctids CTIDs, run func(s *statement, condition string, n int64) error) error {
 	var tuples []byte
 	var partition uint32
@@ -39,7 +41,8 @@ func (t *Table) atCTIDs(ctx context.Context, ctids CTIDs, run func(s *statement,
 		}
 		count := n
 		tuples, n = tuples[:0], 0
-		// The planner would rather scan the table than fetch many rows one by one, though they come in its order.
+		// Left to itself, the planner would scan the whole table for a long list, although the ctids come in the
+		// table's order and are cheap to fetch.
 		return without(ctx, t.conn, []string{"seqscan"}, func() error { return run(s, condition, count) })
 	}
 	err := ctids(func(ctid match.CTID) error {
@@ -59,7 +62,8 @@ func (t *Table) atCTIDs(ctx context.Context, ctids CTIDs, run func(s *statement,
 	return flush()
 }
 
-// changeAt is atCTIDs for statements that return how many rows they changed, which must be all. It returns the sum.
+// changeAt is atCTIDs for an UPDATE or DELETE. change returns how many rows it changed, and changeAt returns the sum.
+// It returns ErrChanged if a row was no longer at its ctid.
 func (t *Table) changeAt(ctx context.Context, ctids CTIDs, change func(s *statement, condition string) (int64, error)) (total int64, err error) {
 	err = t.atCTIDs(ctx, ctids, func(s *statement, condition string, want int64) error {
 		n, err := change(s, condition)
@@ -72,7 +76,7 @@ func (t *Table) changeAt(ctx context.Context, ctids CTIDs, change func(s *statem
 	return total, err
 }
 
-// ctidList is CTIDs that are gathered first and used later. The zero ctidList is empty, and it must be closed.
+// ctidList collects ctids for later use. Its zero value is an empty list. It must be closed.
 type ctidList struct{ spill.List }
 
 func (l *ctidList) add(ctid match.CTID) {

@@ -62,8 +62,11 @@ func (t *Table) FirstDuplicate(ctx context.Context, columns []string) (string, e
 	return strings.Join(found, ""), err
 }
 
-// Analyze gathers statistics that commit with the rows, unless a vacuum or another session is at it.
-// A small sample serves until autovacuum, which the same change sets off, takes the usual one. Each column adds to the cost.
+// Analyze gathers statistics, which commit with the rows. It does nothing if a vacuum or another session has the table
+// locked.
+//
+// It takes a small sample, and a smaller one the more columns there are. That serves until autovacuum, which the same
+// load sets off, takes a full one.
 func (t *Table) Analyze(ctx context.Context) error {
 	target := min(max(300/len(t.Columns), 2), 20)
 	return script(ctx, t.conn, fmt.Sprint("set local default_statistics_target = ", target), "analyze (skip_locked) "+t.Name.SQL())
@@ -79,7 +82,8 @@ func (t *Table) Drop(ctx context.Context) error {
 	}})
 }
 
-// View returns a name by which users' SQL sees just the rows with these constants. It must be followed by a call of done.
+// View returns a SQL name under which transforms, checks and hooks see just the rows with these constants. The caller
+// must call done afterwards, to drop the view.
 func (t *Table) View(ctx context.Context, constants []Constant) (name string, done func() error, err error) {
 	if len(constants) == 0 {
 		return t.Name.SQL(), func() error { return nil }, nil

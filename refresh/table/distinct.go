@@ -9,7 +9,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
-// Distinct selects each combination of some columns' values once, and leaves out those with a NULL.
+// Distinct describes a query for the distinct combinations of some columns' values in a scope. Combinations with a NULL
+// are left out.
 type Distinct struct {
 	Scope Scope
 	// Columns have the types in which the values are wanted. The select calls them v1, v2 and so on.
@@ -18,7 +19,8 @@ type Distinct struct {
 	Digests bool
 }
 
-// ReadDistinct yields the result of a query that is built around a Distinct. query is given its SQL, and a way to add parameters.
+// ReadDistinct yields the result of a query that has a Distinct as its subquery. query builds that from the Distinct's
+// SQL, and can add parameters with bind.
 func (t *Table) ReadDistinct(ctx context.Context, d Distinct, query func(distinct string, bind func(string) string) string) rows.Stream {
 	s := t.statement()
 	var selected, positions []string

@@ -10,7 +10,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
-// Doubled returns those of some surplus rows that another row in the scope, which is not surplus, equals in these columns. It returns their number too.
+// Doubled finds which of the surplus rows are copies, and how many those are. A surplus row is a copy if another row in
+// the scope, which is not surplus, has the same values in these columns.
 func (t *Table) Doubled(ctx context.Context, scratch *rows.Scratch, scope Scope, surplus CTIDs, columns []string) (CTIDs, int64, error) {
 	stage, err := t.Stage(ctx, rows.Result{Columns: ctidStageColumns, Rows: encodeCTIDs(surplus)})
 	if err != nil || stage.Rows == 0 {
@@ -18,7 +19,7 @@ func (t *Table) Doubled(ctx context.Context, scratch *rows.Scratch, scope Scope,
 	}
 	s := t.statement()
 	ctid, tail := t.ctidColumns()
-	// As text, values of any type can be sorted.
+	// The values are compared as text, since not every type can be sorted.
 	found, err := scratch.Buffered(s.stream(ctx, "select "+ctid+" from ("+
 		"select t.tableoid, t.ctid, s.tuple is not null as surplus, "+
 		"bool_or(s.tuple is null) over (partition by row("+list("t.", columns)+`)::text collate "C") as has_twin `+

@@ -13,8 +13,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
-// exchange puts changed rows in the place of their old versions while a comparison is still reading the table. When many
-// rows have changed, that spares them a wait on disk, and the old versions a second read for undo.
+// exchange replaces changed rows while a comparison is still reading the table. When many rows have changed, that saves
+// storing the new versions on disk until the end, and reading the old ones again to keep them for a revert.
 type exchange struct {
 	*Writer
 	columns []drivers.Column
@@ -25,15 +25,18 @@ type exchange struct {
 	olds, news rows.Spool
 }
 
-// CompareAndExchange is the table's Compare, but it also updates many of the changed rows, by delete and insert. The Diff counts those as Same.
-// It does so whenever it has found atLeast so many. The table must not be Watched, and the fingerprint's group must be its only unique key.
+// CompareAndExchange is like Table.Compare, but also replaces many of the changed rows as it goes, by deleting and
+// inserting them. It pauses to write whenever it has found atLeast such rows. The Diff counts them as Same.
+//
+// The table must not be Watched, and the columns of the fingerprint's group must be its only unique key.
 func (w *Writer) CompareAndExchange(ctx context.Context, scope Scope, result rows.Result, fingerprint match.Fingerprint, atLeast int64) (diff *match.Diff, err error) {
 	t, e := w.Table, &exchange{Writer: w, columns: result.Columns}
 	defer e.discard()
 	read := e.columnsToRead()
 	s := t.statement()
 	query, tail := t.selectWithCTID(s, scope, read)
-	// Each page costs a round trip, so they grow while there is little to write.
+	// The table is read a page of rows at a time. Each page costs a round trip, so pages grow while there is little to
+	// write.
 	shortest := uint32(4 * atLeast)
 	page := shortest
 	betweenPages := func() (uint32, error) {

@@ -9,9 +9,11 @@ import (
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
-// Fill gives the rows in a scope their values in some columns, from the staged rows that they match in the stage's other columns.
-// With onlyNulls it leaves the rows that have a value in any of them. The rows keep their batch, and nothing is set aside, since no value is lost.
-// It reports false, and changes nothing, if there are no staged rows, or they do not tell which value is whose.
+// Fill sets the columns in filled, for the rows in a scope, from the staged rows. It matches rows by the stage's other
+// columns. With onlyNulls, it skips a row that has a value in any of the filled columns. The rows keep their batch, and
+// no old versions are kept, since no value is lost.
+//
+// It reports false, and changes nothing, if the stage is empty or the match is ambiguous.
 func (w *Writer) Fill(ctx context.Context, scope Scope, stage *Stage, filled, primaryKey []string, onlyNulls bool) (bool, error) {
 	if stage.Rows == 0 {
 		return false, nil
@@ -19,7 +21,8 @@ func (w *Writer) Fill(ctx context.Context, scope Scope, stage *Stage, filled, pr
 	t := w.Table
 	values := slices.DeleteFunc(slices.Clone(stage.Columns), func(c drivers.Column) bool { return !slices.Contains(filled, c.Name) })
 	identity := except(rows.Names(stage.Columns), filled)
-	// The join needs an equality. Beside a primary key, the other columns may be NULL.
+	// A fast join needs columns that compare with =, and so are never NULL. Use the primary key for that if there is
+	// one, and compare the others with IS NOT DISTINCT FROM.
 	equal := primaryKey
 	if len(equal) == 0 {
 		equal = identity

@@ -5,7 +5,8 @@ import (
 	"fmt"
 )
 
-// Grant lets roles read the table and use its schema, unless they can already, and takes the reading away from others. It runs in a transaction.
+// Grant lets roles read the table and use its schema, unless they can already. It revokes SELECT from the roles in
+// revoked. It must be called in a transaction.
 func (t *Table) Grant(ctx context.Context, roles, revoked []string) error {
 	lacking, err := t.lackingAccess(ctx, roles)
 	if err != nil || len(lacking)+len(revoked) == 0 {
@@ -30,7 +31,7 @@ func (t *Table) Grant(ctx context.Context, roles, revoked []string) error {
 		return err
 	}
 
-	// A grant that the role may not make is only a warning.
+	// Check again, because Postgres only warns of a grant that rowmill's role may not make.
 	lacking, err = t.lackingAccess(ctx, roles)
 	if err != nil || len(lacking) == 0 {
 		return err

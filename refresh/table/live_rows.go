@@ -10,12 +10,15 @@ import (
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
-// LiveRows reads and changes a dataset's live rows by their values, as a log names them. It needs no lock that keeps other writers out.
+// LiveRows reads and changes a dataset's live rows by their primary keys or values, which is how a log identifies them.
+// It uses no ctids, and so needs no lock that keeps other writers out.
 type LiveRows struct {
 	Writer *Writer
-	// PrimaryKey leaves out the constants. The stages that the methods take have its columns.
+	// PrimaryKey is the table's primary key without the constants. Every stage that is passed to a method must have
+	// these columns.
 	PrimaryKey []string
-	// EndedAt, if set, counts the versions that ended at that time as live too. The transaction that ended them has more to it.
+	// EndedAt, if set, counts the versions that ended at that time as live too. It is set when the source's transaction
+	// that ended them has more changes to write.
 	EndedAt time.Time
 }
 
@@ -27,7 +30,8 @@ func (l LiveRows) condition(s *statement) string {
 	return t.where(s, scope) + " and (t." + ValidToColumn + " is null or t." + ValidToColumn + " = " + timeLiteral(l.EndedAt) + ")"
 }
 
-// choose runs a statement on the rows t that have a staged row s, or on all if stage is nil. run is given the other relation, if any, and the condition.
+// choose calls run to make a statement on the live rows t that match a staged row s, or on all live rows if stage is
+// nil. other is the stage with its alias, or "", and where is the condition.
 func (l LiveRows) choose(ctx context.Context, stage *Stage, run func(s *statement, other, where string) (int64, error)) (count int64, err error) {
 	t := l.Writer.Table
 	s := t.statement()
@@ -59,7 +63,8 @@ func (l LiveRows) update(ctx context.Context, stage *Stage, assignments string) 
 	})
 }
 
-// delete deletes the rows t that meet a condition, and notes the tables that this is passed on to. other may be empty.
+// delete deletes the rows t that meet a condition, and notes any cascade. other is a further relation that the
+// condition uses, or "".
 func (l LiveRows) delete(ctx context.Context, s *statement, other, where string) (int64, error) {
 	from := " from " + l.Writer.Table.Name.SQL() + " t"
 	if err := l.Writer.noteCascade(ctx, s, from+clause("cross join", other)+" where "+where); err != nil {
@@ -74,7 +79,8 @@ func (l LiveRows) SharesKey(ctx context.Context, keys *Stage) (bool, error) {
 	return found > 0, err
 }
 
-// Read yields, for each staged key that has a row, the stage's column named tag and then the row's columns.
+// Read calls yield with the live rows that have one of the staged keys. Each row starts with the stage's column named
+// tag, which is followed by columns.
 func (l LiveRows) Read(ctx context.Context, keys *Stage, tag string, columns []drivers.Column, yield func(rows.Stream) error) error {
 	t := l.Writer.Table
 	s := t.statement()
@@ -99,8 +105,9 @@ func (l LiveRows) Assign(ctx context.Context, stage *Stage) (int64, error) {
 	return l.update(ctx, stage, assignments(except(rows.Names(stage.Columns), l.PrimaryKey)))
 }
 
-// EndAllVersions ends every current version at a time. Those that began at that time are deleted, and no longer count as the Writer's
-// inserts or updates. It returns how many of the rows that were there before that time it has ended.
+// EndAllVersions ends every current version at a time, for a TRUNCATE. A version that began at that same time was never
+// visible, so it is deleted, and taken off the Writer's counts. EndAllVersions returns the number of rows that were
+// current before that time.
 func (l LiveRows) EndAllVersions(ctx context.Context, at time.Time) (int64, error) {
 	w, t := l.Writer, l.Writer.Table
 	begunThen := func(s *statement) string {
@@ -127,7 +134,7 @@ func (l LiveRows) RemoveCopies(ctx context.Context, stage *Stage) (int64, error)
 	t := l.Writer.Table
 	s := t.statement()
 	image := func(prefix string) string { return "record_send(row(" + typedList(prefix, stage.Columns) + "))" }
-	// Comparing a column of whole numbers or times first spares most rows the making of their image.
+	// Encoding a whole row is slow, so first rule out most rows by an integer or time column.
 	likely := ""
 	if at := slices.IndexFunc(stage.Columns, func(c drivers.Column) bool { return c.Type.IsInteger() || c.Type.IsTime() }); at >= 0 {
 		name := quote(stage.Columns[at].Name)

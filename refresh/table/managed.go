@@ -7,11 +7,11 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// A table is known as rowmill's by its row in rowmill.managed_table. That row holds the table's OID, which
-// follows a rename but means nothing in another database, and the table's name, which survives a dump and
-// restore. rowmill.origin() tells whether the row was written in this database, and so which of the two counts.
+// rowmill may write a table only if that has a row in rowmill.managed_table. The row holds both the table's OID and its
+// name. The OID follows a rename, but means nothing after a dump and restore, which the name survives. rowmill.origin()
+// tells whether the row was written in this very database. If so the OID counts, and otherwise the name.
 
-// ByID looks up a managed table under whatever name it now has. It does not exist if it was dropped.
+// ByID looks up a managed table, under whatever name it now has. If it was dropped, the Table's Exists reports false.
 func ByID(ctx context.Context, conn *pgx.Conn, id int64) (*Table, error) {
 	var name Name
 	err := conn.QueryRow(ctx, `select n.nspname, c.relname
@@ -61,7 +61,7 @@ func (t *Table) QueueRegistration(statements *pgx.Batch) {
 	if !t.Moved {
 		return
 	}
-	// Another tenant of the table may be doing the same, and need not be waited for.
+	// Another dataset that shares the table may be doing the same, and need not be waited for.
 	statements.Queue(`update rowmill.managed_table set schema_name = $2, table_name = $3, relation = $4, origin = rowmill.origin()
 		where id = (select id from rowmill.managed_table where id = $1 for no key update skip locked)`, t.ID, t.Name.Schema, t.Name.Name, t.OID)
 }

@@ -44,12 +44,14 @@ func (w *Writer) Merge(ctx context.Context, stage *Stage, versions Versions, yie
 	})
 }
 
-// assignments copies columns from the staged row s, each after a comma.
+// assignments returns the SET list that copies columns from the staged row s. Each item starts with a comma, as in `,
+// "name" = s."name"`.
 func assignments(names []string) string {
 	return each(names, "", func(name string) string { return ", " + quote(name) + " = s." + quote(name) })
 }
 
-// clearVanished assigns NULL to the vanished columns of a row that has changed, each after a comma.
+// clearVanished returns the SET list that makes the Vanished columns NULL in a row that has changed. Each item starts
+// with a comma.
 func (w *Writer) clearVanished(stage *Stage) string {
 	return each(w.Vanished, "", func(name string) string {
 		if column, _ := w.Table.Column(name); column.NotNull {
@@ -59,7 +61,8 @@ func (w *Writer) clearVanished(stage *Stage) string {
 	})
 }
 
-// changedIn is the condition under which t and s differ in some columns, other than by a value that an unfilled column gains.
+// changedIn is the condition under which t and s differ in some columns. An Unfilled column that goes from NULL to a
+// value does not count.
 func (w *Writer) changedIn(columns []drivers.Column) string {
 	staged := each(columns, ", ", func(c drivers.Column) string {
 		if slices.Contains(w.Unfilled, c.Name) {
@@ -86,7 +89,8 @@ func typedList(prefix string, columns []drivers.Column) string {
 	return each(columns, ", ", func(c drivers.Column) string { return typed(prefix, c) })
 }
 
-// Swap is Merge by delete and insert, which is faster for many rows. It is for a table that is not Watched and has no other columns.
+// Swap does what Merge does by deleting and inserting, which is faster for many rows. The table must not be Watched,
+// and must have no columns whose values the stage lacks.
 func (w *Writer) Swap(ctx context.Context, stage *Stage, versions Versions) error {
 	t := w.Table
 	return t.joining(ctx, stage, func() (err error) {
@@ -106,7 +110,8 @@ func (w *Writer) Swap(ctx context.Context, stage *Stage, versions Versions) erro
 	})
 }
 
-// insertLacking inserts each staged row s for which no row t meets a condition. At least so many are known to be lacking.
+// insertLacking inserts each staged row s for which no row t meets the condition that has returns. lacking is how many
+// are known to have no such row. If that is all of them, the test is skipped.
 func (w *Writer) insertLacking(ctx context.Context, stage *Stage, primaryKey []string, lacking int64, has func(*statement) string) (int64, error) {
 	t := w.Table
 	s := t.statement()
@@ -129,7 +134,7 @@ func differs(stage *Stage, versions Versions) string {
 	names := rows.Names(stage.Columns)
 	condition := differIn(stage.Columns)
 	if at := slices.Index(names, versions.Key); at >= 0 && (stage.Columns[at].Type.IsTime() || stage.Columns[at].Type.IsInteger()) {
-		// The key alone nearly always tells.
+		// Compare the key first. That is cheap, and nearly always decides.
 		return "(t." + quote(versions.Key) + " is distinct from s." + quote(versions.Key) + " or " + condition + ")"
 	}
 	return condition
@@ -146,8 +151,8 @@ func (t *Table) FirstShared(ctx context.Context, scope Scope, stage *Stage, prim
 	if stage.Rows == 0 {
 		return "", nil
 	}
-	// A list of values is applied afterwards. The planner cannot tell how many rows have those, and
-	// in one join might go through the stage, or the list, once for each row.
+	// Apply the scope's list of values in a second query, and only if the first finds a row. The planner cannot
+	// estimate how many rows have those values, and in one join might scan the stage or the list once for each row.
 	among := Scope{Among: scope.Among}
 	scope.Among = nil
 	var found []string

@@ -5,20 +5,22 @@ import (
 	"slices"
 )
 
-// Removals are the deletes that wait for other tables of the same commit. A parent row can go only after its
-// children have, but a child row can come only after its parent has. So tables are written parents first,
-// and a table's deletes run once its children have been written and have run theirs.
+// Removals holds back deletes that must wait for other tables of the same transaction.
+//
+// Say that items has a foreign key to orders. A new order must be inserted before its items, but an old order can be
+// deleted only after its items have been. So tables are written parents first, and a table's deletes run once its
+// children have been written and have run their own.
 type Removals struct {
 	// unfinished are the writers that have yet to write, or to run their deletes.
 	unfinished []*Writer
 	written    map[*Writer]bool
 	waiting    map[*Writer][]func() error
-	// rehearses has the deletes only mark their rows.
+	// rehearses makes the deletes only mark their rows. See CoordinateRehearsal.
 	rehearses bool
 }
 
-// Coordinate readies the writers of one commit, which are to write parents first. The caller
-// must tell the Removals of each that has written. It runs in the commit's transaction.
+// Coordinate prepares the writers of one transaction, in which it must be called. It sets Postponed in each writer
+// whose table another's refers to. The caller must write parents first, and call Removals.Written after each writer.
 func Coordinate(ctx context.Context, writers []*Writer) (*Removals, error) {
 	removals := &Removals{unfinished: slices.Clone(writers), written: map[*Writer]bool{}, waiting: map[*Writer][]func() error{}}
 	related := false
@@ -32,8 +34,8 @@ func Coordinate(ctx context.Context, writers []*Writer) (*Removals, error) {
 	if !related {
 		return removals, nil
 	}
-	// No order satisfies foreign keys that form a cycle, or a new parent that takes the unique
-	// value of one that is yet to go. But constraints that are deferrable can wait for the commit.
+	// No order of writing satisfies foreign keys that form a cycle, or lets a new parent take the unique value of one
+	// whose delete is postponed. Deferring the constraints helps with both, if they are deferrable.
 	return removals, script(ctx, writers[0].Table.conn, "set constraints all deferred")
 }
 
@@ -67,8 +69,9 @@ func (r *Removals) mayRemove(parent *Writer) bool {
 	return r.written[parent] && !slices.ContainsFunc(r.unfinished, func(w *Writer) bool { return w.isChildOf(parent) })
 }
 
-// InSafeOrder runs the two halves of a change. Rows are removed first, which
-// frees their unique values, unless other rows may still refer to them.
+// InSafeOrder runs the deletes and the writes of one change in an order that constraints allow. Normally remove runs
+// first, which frees the old rows' unique values. It runs after write if the table refers to itself, and later still if
+// the Writer has Postponed.
 func (w *Writer) InSafeOrder(remove, write func() error) error {
 	if w.Postponed != nil {
 		w.Postponed.waiting[w] = append(w.Postponed.waiting[w], remove)
@@ -84,7 +87,7 @@ func (w *Writer) InSafeOrder(remove, write func() error) error {
 	return second()
 }
 
-// Nothing is the half of InSafeOrder that a change lacks.
+// Nothing does nothing. It is the argument of InSafeOrder for a change that has no deletes, or no writes.
 func Nothing() error { return nil }
 
 // RefersTo reports whether the table has a foreign key to another.

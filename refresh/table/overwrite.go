@@ -11,9 +11,11 @@ import (
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
-// These change or remove rows outside any batch, and keep no copy of them. They run in a transaction.
+// The methods in this file serve masking and erasure. They change or delete rows outside any batch, and keep no copy of
+// them. They must be called in a transaction.
 
-// Overwrite replaces the values of some columns in a scope with what edit makes of them, which it is given in the types of these columns.
+// Overwrite replaces the values of some columns in a scope with what edit makes of them. edit is given those columns,
+// followed by two that locate the row, which it must pass on unchanged.
 func (t *Table) Overwrite(ctx context.Context, scratch *rows.Scratch, scope Scope, columns []drivers.Column, edit func(rows.Result) (rows.Result, error)) error {
 	s := t.statement()
 	query := "select " + t.selection(columns) + ", t.tableoid, t.ctid" + t.from(s, scope) + " and num_nonnulls(" + list("t.", rows.Names(columns)) + ") > 0"
@@ -46,7 +48,7 @@ func (t *Table) Clear(ctx context.Context, scope Scope, names []string) error {
 	return err
 }
 
-// AnyOf is met by the rows that have at least one of these values, and so by none if it is empty.
+// AnyOf is a condition that a row meets if it has at least one of these values. No row meets an empty AnyOf.
 type AnyOf []Constant
 
 func (t *Table) fromMatching(s *statement, scope Scope, conditions []AnyOf) string {

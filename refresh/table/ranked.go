@@ -7,10 +7,11 @@ import (
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
-// Ranked yields staged rows in the order of their origins, such as files. It leaves out those of which the scope has a version from a later origin.
+// Ranked yields the staged rows in the order of their origins, such as the files that they came from. It leaves out a
+// row if the scope has one with the same primary key from a later origin.
 //
-// The first column of ranks is named like the one that tells a row's origin. The others are in_table, which says
-// whether the entry is for the table's rows or the staged ones, and rank. A row of the table whose origin has no entry comes first.
+// ranks has three columns: the origin, named as in the table; in_table, which is true if the entry is for the table's
+// rows and false if for the staged ones; and rank. A row of the table whose origin has no entry ranks lowest.
 func (t *Table) Ranked(ctx context.Context, scope Scope, stage *Stage, primaryKey []string, ranks rows.Result) (rows.Stream, error) {
 	if stage.Rows == 0 {
 		return rows.Empty, nil

@@ -5,11 +5,12 @@ import (
 	"slices"
 )
 
-// removedInRehearsal stands in BatchColumn of a row that a rehearsal could not delete.
+// removedInRehearsal is the value of BatchColumn that marks a row which a rehearsal could not delete.
 const removedInRehearsal = -1
 
-// CoordinateRehearsal is Coordinate for a transaction that is rolled back, and in which only some of a commit's tables are written.
-// The others' rows may still refer to those that go, so a delete that would wait for them only marks its rows. Rehearsed leaves those out.
+// CoordinateRehearsal is Coordinate for a rehearsal: a transaction that writes only some of a round's tables, and is
+// then rolled back. The unwritten tables may still refer to rows that are to be deleted, so such rows are only marked.
+// Scope.Rehearsed leaves them out.
 func CoordinateRehearsal(ctx context.Context, writers []*Writer, unwritten []*Table) (*Removals, error) {
 	var idle []*Writer
 	for _, t := range unwritten {

@@ -8,10 +8,12 @@ import (
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
-// Restore takes the batch's rows out, and puts back those that it displaced,
-// which are staged in the table's present types. Where a primary key
-// matches, the columns in written are updated in place. If later batches have
-// written rows in the way, it changes nothing and returns those batches.
+// Restore reverts the Writer's batch. It deletes the batch's rows, and puts back the staged rows, which are those that
+// the batch displaced, in the table's present types. If a staged row has the primary key of one of the batch's, that
+// row is updated in place, in the columns in written and in rowmill's own.
+//
+// If another batch has since written a row with a staged primary key, Restore changes nothing, and returns the ids of
+// those batches.
 func (w *Writer) Restore(ctx context.Context, stage *Stage, written []string) (inTheWay []int64, err error) {
 	t, own := w.Table, Scope{Constants: w.Constants, Batch: w.Batch}
 	if stage.Rows == 0 {

@@ -8,7 +8,8 @@ import (
 	"github.com/rowmill/rowmill/drivers/pgversion"
 )
 
-// Stamp describes the table as it is now. One that does not exist is not trusted, but has a horizon all the same.
+// Stamp returns the table's stamp as of now. If the table does not exist, the stamp is not trusted, but still has a
+// horizon.
 func (t *Table) Stamp(ctx context.Context) (stamp drivers.Stamp, err error) {
 	err = t.conn.QueryRow(ctx, pgversion.StampSQL, t.Name.SQL()).Scan(&stamp.Signature, &stamp.Horizon, &stamp.Next)
 	return stamp, err
@@ -37,9 +38,11 @@ func (t *Table) DigestKeys(ctx context.Context, scope Scope, buckets drivers.Buc
 	return s.texts(ctx, pgversion.DigestSQL(buckets, t.from(s, scope)))
 }
 
-// soleWriterSQL looks for a trigger or a rule on the table $1, or on any that the transaction has written but for rowmill's own.
-// It also looks for a foreign key whose actions update the table, and for a function of the user's that is free to write,
-// and that a constraint or a default of those tables calls, or a domain's constraint.
+// soleWriterSQL looks for anything that could have written the table $1 under this transaction's id without rowmill
+// knowing:
+//   - a trigger or a rule on it, or on any table outside the schema rowmill that the transaction has written
+//   - a volatile function of the user's that a constraint or default of those tables calls, or a domain's constraint
+//   - a foreign key whose action updates the table
 const soleWriterSQL = `
 with own (oid) as (select to_regclass($1)::oid union select relid from pg_partition_tree(to_regclass($1))),
 written (oid) as (

@@ -10,7 +10,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
-// Constant is a column with the same value in each of a dataset's rows.
+// Constant is a column that has the same value in all of a dataset's rows, such as tenant = 'acme'. Datasets with
+// different constants can share a table.
 type Constant struct {
 	Name  string        `json:"name"`
 	Value drivers.Value `json:"value"`
@@ -25,10 +26,12 @@ func ConstantNames(constants []Constant) []string {
 	return names
 }
 
-// Scope is some of a table's rows: those that meet all that it sets.
+// Scope selects some of a table's rows. Each field that is set adds a condition, and a row must meet them all. The zero
+// Scope is the whole table.
 type Scope struct {
 	Constants []Constant `json:"constants,omitempty"`
-	// Key keeps the rows whose key is at least From and less than To, and with Nulls those whose key is NULL. An empty end is open.
+	// Key, if set, names a column, and keeps the rows where that is at least From and less than To. An empty end is
+	// open. Nulls also keeps the rows where it is NULL.
 	Key   string `json:"key,omitempty"`
 	From  string `json:"from,omitempty"`
 	To    string `json:"to,omitempty"`
@@ -39,7 +42,8 @@ type Scope struct {
 	// Dataset keeps the rows that a dataset wrote, and Batch those that a batch wrote.
 	Dataset string `json:"-"`
 	Batch   int64  `json:"-"`
-	// ExceptBatch leaves out the rows that a batch wrote, and AfterBatch and BeforeBatch keep those that later and earlier ones wrote.
+	// ExceptBatch leaves out the rows that a batch wrote. AfterBatch keeps the rows of later batches than the one
+	// given, and BeforeBatch those of earlier batches or of none.
 	ExceptBatch int64 `json:"-"`
 	AfterBatch  int64 `json:"-"`
 	BeforeBatch int64 `json:"-"`
@@ -135,7 +139,8 @@ func keyCondition(s *statement, scope Scope) string {
 	return "(" + condition + ")"
 }
 
-// endColumn is the SQL for when the row t stopped being the source's, which is NULL as long as it is.
+// endColumn returns the SQL for the time at which the row t was marked deleted, or ended as a version. That is NULL for
+// a live row.
 func (t *Table) endColumn() string {
 	if t.Versioned {
 		return "t." + ValidToColumn
@@ -189,7 +194,8 @@ func (t *Table) Count(ctx context.Context, scope Scope) (count int64, err error)
 	return count, err
 }
 
-// Highest is the highest value of a column in the scope, as text, or empty. Times in the future are passed over.
+// Highest returns the highest value of a column in the scope, as text, or "" if there is none. It ignores times that
+// are infinite or more than a day in the future.
 func (t *Table) Highest(ctx context.Context, scope Scope, column Column) (string, error) {
 	return t.first(ctx, scope, column, "desc")
 }

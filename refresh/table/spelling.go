@@ -9,8 +9,9 @@ import (
 	"github.com/rowmill/rowmill/drivers/pgcopy"
 )
 
-// Respell returns a text as pgcopy.AppendText spells it once it is read as a value of a type. If it is
-// no such value, it returns the text as it is, and false. It runs in a transaction.
+// Respell parses text as a value of a type, and returns it as pgcopy.AppendText writes that value. For an integer,
+// "007" becomes "7". If the text is not valid for the type, it is returned as it is, with false. Respell must be called
+// in a transaction.
 func Respell(ctx context.Context, conn *pgx.Conn, text string, as pgcopy.Type) (spelled string, valid bool, err error) {
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil && as == pgcopy.Int8 || err == nil && as == pgcopy.Int4 && n == int64(int32(n)) {
 		return strconv.FormatInt(n, 10), true, nil
@@ -28,8 +29,8 @@ func Respell(ctx context.Context, conn *pgx.Conn, text string, as pgcopy.Type) (
 	return string(pgcopy.AppendText(nil, as, value)), true, nil
 }
 
-// SpelledAs returns the type by which pgcopy.AppendText is to write the values of one.
-// That is text for an enum, which only the warehouse's catalog knows to be one.
+// SpelledAs returns the type to give pgcopy.AppendText for values of type t. That is t itself, or text if t is an enum,
+// which only the warehouse's catalog can tell.
 func SpelledAs(ctx context.Context, conn *pgx.Conn, t pgcopy.Type) (pgcopy.Type, error) {
 	if pgcopy.CanFormat(t) {
 		return t, nil
@@ -42,7 +43,8 @@ func SpelledAs(ctx context.Context, conn *pgx.Conn, t pgcopy.Type) (pgcopy.Type,
 	return t, err
 }
 
-// parseValue returns a text as a value of a type, or false if it is none, or would lose a part such as its time of day. It runs in a transaction.
+// parseValue parses text as a binary value of a type. It reports false if the text is not valid, or would lose a part
+// such as its time of day. It must be called in a transaction.
 func parseValue(ctx context.Context, conn *pgx.Conn, text string, as pgcopy.Type) (value []byte, valid bool, err error) {
 	values, err := Conversion{conn, pgcopy.Text, unbounded(as)}.Values(ctx, [][]byte{[]byte(text)})
 	if err != nil {

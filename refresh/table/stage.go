@@ -17,7 +17,8 @@ type Stage struct {
 	// SQL is the table's name, quoted.
 	SQL     string
 	Columns []drivers.Column
-	// Rows is how many it holds. If 0, the table of a Stage from NewStage does not exist.
+	// Rows is how many rows it holds. NewStage creates the temporary table only when the first row comes, so it may not
+	// exist while this is 0.
 	Rows int64
 
 	conn   *pgx.Conn
@@ -113,12 +114,14 @@ func (s *Stage) JSON(ctx context.Context) ([]byte, error) {
 	return []byte(texts[0]), nil
 }
 
-// Versions says which of several rows with one primary key is the latest.
+// Versions is the rule that decides which of several rows with one primary key is the latest.
 type Versions struct {
 	PrimaryKey []string
-	// Key, if set, is highest in the latest. Among equals, the last to come is the latest.
+	// Key, if set, names the column whose highest value marks the latest row. Without it, or among equal values, the
+	// row that came last wins.
 	Key string
-	// InOrder says that rows with a text key came in the source's order of it, which the warehouse's collation may not share.
+	// InOrder says that the rows came sorted by the key. For a text key that order is then used, since the warehouse's
+	// collation may differ from the source's.
 	InOrder bool
 }
 

@@ -15,17 +15,18 @@ import (
 // a session that commits several times a second, and would bloat the catalog if it made a table each time.
 type Stages struct {
 	conn *pgx.Conn
-	// used counts the rows that each has had since it was last truncated.
+	// used counts, for each table, the rows that were put in it since it was last truncated.
 	used map[string]int64
 }
 
-// mostDeadRows is where a scan of a stage's dead rows, which nothing vacuums, starts to cost more than truncating it.
+// mostDeadRows is the number of dead rows from which it is cheaper to truncate a stage than to delete from it.
+// Autovacuum never cleans a temporary table.
 const mostDeadRows = 2000
 
 // NewStages returns the Stages of a connection.
 func NewStages(conn *pgx.Conn) *Stages { return &Stages{conn, map[string]int64{}} }
 
-// Load puts a result in place of the rows that the stage with its columns has.
+// Load empties the stage that has a result's columns, and loads the result into it.
 func (all *Stages) Load(ctx context.Context, result rows.Result) (*Stage, error) {
 	return all.load(ctx, stageName(result.Columns), result)
 }
@@ -48,7 +49,8 @@ func (all *Stages) load(ctx context.Context, name string, result rows.Result) (*
 // LoadInOrder is Load for a stage that will be appended to, and must keep its rows in the order in which they came.
 // That stage is apart from Load's, so only the next LoadInOrder empties it.
 func (all *Stages) LoadInOrder(ctx context.Context, result rows.Result) (*Stage, error) {
-	// In a table that was not truncated, a row may take the room that an earlier one has left.
+	// Force a TRUNCATE. After a DELETE, a new row may take the place of an old one, and ctids would not be in the order
+	// of arrival.
 	name := stageName(result.Columns) + "_in_order"
 	all.used[name] = mostDeadRows + 1
 	return all.load(ctx, name, result)

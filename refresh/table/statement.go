@@ -15,8 +15,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
-// statement gathers the parameters of SQL that is being built. Such SQL is never
-// prepared by name: what it refers to changes under it.
+// statement collects the parameters of a SQL statement while its text is being built. Such a statement is never
+// prepared under a name, since the tables that it refers to may change.
 type statement struct {
 	conn   *pgx.Conn
 	params [][]byte
@@ -112,8 +112,8 @@ func script(ctx context.Context, conn *pgx.Conn, statements ...string) error {
 	return conn.PgConn().Exec(ctx, strings.Join(statements, ";\n")).Close()
 }
 
-// Attempt runs do inside a savepoint, so that the transaction outlives its failure.
-// The rows that it writes carry a transaction id of their own, and so count as edited in CountEdited.
+// Attempt runs do inside a savepoint, so that the transaction can go on if it fails. Rows that do writes get the id of
+// a subtransaction, so CountEdited takes them for someone else's edits.
 func Attempt(ctx context.Context, conn *pgx.Conn, do func() error) error {
 	if err := script(ctx, conn, "savepoint attempt"); err != nil {
 		return err

@@ -1,6 +1,19 @@
-// Package table reads and writes a dataset's table in the warehouse. It knows
-// nothing of strategies or sources. Its calls run in whatever transaction
-// their connection is in.
+// Package table has all the SQL that reads and writes a dataset's table in the warehouse. It knows nothing of
+// strategies or sources. Its calls run in whatever transaction their connection is in, unless they say otherwise.
+//
+// A [Table] describes a table, and reads it. A [Writer] changes its rows for one batch, and a [Change] alters its
+// definition.
+//
+// # Words
+//
+//   - A [Scope] is some of a table's rows, such as those with tenant = 'acme' whose key is in March.
+//   - A [Stage] is a temporary table with rows on their way into the table.
+//   - A row is live unless it is marked deleted or is a past version in a history table.
+//   - A row is displaced when a batch deletes or overwrites it. It is then kept, so that a revert can put it back.
+//   - A cascade is a delete or an update that a foreign key passes on to the rows of another table.
+//
+// In the SQL that this package builds, the alias t stands for the table, and s for a stage. Where a function takes "a
+// from clause", that includes the WHERE, as in ` from orders t where t.id = 7`.
 package table
 
 import (
@@ -26,7 +39,8 @@ const (
 	ValidToColumn   = "_rowmill_valid_to"
 )
 
-// IsOwnColumn reports whether a name is that of a column that rowmill adds.
+// IsOwnColumn reports whether a name is BatchColumn or DeletedColumn, which are rowmill's in any table. Table.Own also
+// knows the columns of a Versioned table.
 func IsOwnColumn(name string) bool { return name == BatchColumn || name == DeletedColumn }
 
 // Name is a table's name, spelled exactly as the catalog has it.
@@ -44,24 +58,28 @@ type Table struct {
 	OID uint32
 	// Kind is pg_class.relkind.
 	Kind string
-	// Inherited says that rows lie in partitions or child tables.
+	// Inherited says that the table has partitions or child tables. Estimate is the planner's estimate of its number of
+	// rows.
 	Inherited bool
 	Estimate  int64
 
-	// ID is its row in rowmill.managed_table, or 0 if rowmill may not write it.
+	// ID is its id in rowmill.managed_table, or 0 if rowmill may not write it. Adopted says that someone else created
+	// it, and OwnsPrimaryKey that rowmill added its primary key.
 	ID             int64
 	Adopted        bool
 	OwnsPrimaryKey bool
 	// Versioned says that it keeps each version of a row.
 	Versioned bool
-	// Moved says that the table was renamed or restored since that row was written.
+	// Moved says that the table was renamed or restored since its row in rowmill.managed_table was written. Alterable
+	// says that rowmill's role has the rights of its owner. ReplicaIdentity is pg_class.relreplident.
 	Moved bool
 
 	Alterable       bool
 	ReplicaIdentity string
-	// Storage changes when the table is truncated or rewritten.
+	// Storage identifies the table's files, and so changes when the table is truncated or rewritten.
 	Storage int64
-	// Watched says that a foreign key, trigger or publication could tell an update from a delete and an insert.
+	// Watched says that the table has a trigger, foreign key, rule, partition or publication. Any of those could tell
+	// an UPDATE from a DELETE and an INSERT, so changed rows must be updated in place.
 	Watched bool
 	// HasOtherUnique says that it has a unique or exclusion index besides its primary key.
 	HasOtherUnique bool
@@ -83,14 +101,14 @@ type Table struct {
 type Column struct {
 	drivers.Column
 	Generated bool
-	// Fixed says that it is an identity that cannot be updated.
+	// Fixed says that the column is GENERATED ALWAYS AS IDENTITY, and so cannot be updated.
 	Fixed   bool
 	NotNull bool
 	// Required says that a row cannot be inserted without it.
 	Required bool
 }
 
-// Index is a plain index of a Table.
+// Index is an index of a Table on plain columns, without expressions.
 type Index struct {
 	Name    string
 	Primary bool
@@ -128,8 +146,9 @@ func (t *Table) Reload(ctx context.Context) error {
 // ErrAltered means that a table is no longer as it was described.
 var ErrAltered = drivers.Retryable(errors.New("the table's columns were changed during the refresh"))
 
-// Pin keeps the table's columns as they are until the transaction ends, and reads the catalog again. It
-// returns ErrAltered unless these still have their types: binary COPY would take one type's bytes for another's.
+// Pin takes a lock that keeps the table's columns from changing until the transaction ends, and reads the catalog
+// again. It returns ErrAltered unless these columns still have their types, since binary COPY would take one type's
+// bytes for another's.
 func (t *Table) Pin(ctx context.Context, columns []drivers.Column) error {
 	oid, storage := t.OID, t.Storage
 	if err := script(ctx, t.conn, "lock table "+t.Name.SQL()+" in access share mode"); err != nil {
@@ -138,7 +157,7 @@ func (t *Table) Pin(ctx context.Context, columns []drivers.Column) error {
 	if err := t.Reload(ctx); err != nil {
 		return err
 	}
-	// A truncation meanwhile is left for the next refresh to notice.
+	// Keep the old value, so that the next refresh notices if the table was truncated meanwhile.
 	t.Storage = storage
 	if t.OID != oid || !t.Has(columns) {
 		return ErrAltered
@@ -151,7 +170,7 @@ func (t *Table) AwaitWritable(ctx context.Context) error {
 	if !t.IsTable() {
 		return nil
 	}
-	// Two statements in one message make the transaction that LOCK asks for.
+	// LOCK is allowed only in a transaction block, and two statements in one message make one.
 	return script(ctx, t.conn, "lock table "+t.Name.SQL()+" in row exclusive mode", "select")
 }
 
@@ -205,7 +224,7 @@ func (t *Table) Own(name string) bool {
 	return IsOwnColumn(name) || t.Versioned && (name == ValidFromColumn || name == ValidToColumn)
 }
 
-// Stored are the columns that can be written, less those named.
+// Stored returns the table's columns, without the generated ones and those named in except.
 func (t *Table) Stored(except ...string) []drivers.Column {
 	var columns []drivers.Column
 	for _, column := range t.Columns {

@@ -34,8 +34,9 @@ func NewTrial(ctx context.Context, conn *pgx.Conn, columns []drivers.Column) (*T
 	return &Trial{conn, insert}, err
 }
 
-// Trial returns a Trial that refuses what the table would for the values in these columns, once it also has these indexes. What the
-// table asks of its other columns, its foreign keys and its partitions are no fault of one row, and so are not tried.
+// Trial returns a Trial that refuses the rows that the table would refuse for their values in these columns, if it also
+// had these indexes. The table's other columns, its foreign keys and its partitions are not tried, since a failure
+// there is not the fault of one row.
 func (t *Table) Trial(ctx context.Context, columns []drivers.Column, constants []Constant, indexes [][]string) (*Trial, error) {
 	twin := *t
 	twin.Name = Name{"pg_temp", temporaryName("trial")}
@@ -67,7 +68,8 @@ type Refusal struct {
 	Err *pgconn.PgError
 }
 
-// Try returns the rows of a buffer that the warehouse refuses, in order. It halves the rows that fail together until each stands alone.
+// Try returns the rows of a buffer that the warehouse refuses, in order. It finds them by bisection: a set of rows that
+// fails is split in two, and each half is tried.
 func (t *Trial) Try(ctx context.Context, buf *pgcopy.Buffer) ([]Refusal, error) {
 	return t.tryRange(ctx, buf, 0, buf.Len())
 }
@@ -86,7 +88,8 @@ func (t *Trial) tryRange(ctx context.Context, buf *pgcopy.Buffer, from, to int) 
 		}
 		return errTried
 	})
-	// Two versions of one row collide here, and may hide a refusal of a later row.
+	// Two versions of one row violate a unique index here. That is no refusal, but may hide that of a later row, so go
+	// on splitting.
 	collided := hasState(err, stateUnique, stateExclusion)
 	switch {
 	case errors.Is(err, errTried):

@@ -46,13 +46,14 @@ func element(t pgcopy.Type) (pgcopy.Type, bool) {
 	return pgcopy.Type(name), ok
 }
 
-// fitsModifier compares lengths or precisions, of which none is the greatest.
+// fitsModifier reports whether wide's length or precision is at least narrow's. A type without one is unlimited.
 func fitsModifier(wide, narrow pgcopy.Type) bool {
 	w, n := wide.Modifiers(), narrow.Modifiers()
 	return len(w) == 0 || len(n) > 0 && w[0] >= n[0]
 }
 
-// digits are those before and after the point, of an exact number type that bounds them.
+// digits returns how many digits an integer or numeric(p,s) type has before and after the point. ok is false for any
+// other type.
 func digits(t pgcopy.Type) (whole, scale int, ok bool) {
 	if modifiers := t.Modifiers(); t.Base() == pgcopy.Numeric && len(modifiers) == 2 {
 		return modifiers[0] - modifiers[1], modifiers[1], true
@@ -111,7 +112,7 @@ func SameBytes(from, to pgcopy.Type) bool {
 	}
 }
 
-// unbounded is a type to which a cast neither cuts nor rounds.
+// unbounded returns a type without its length or precision, so that a cast to it neither cuts nor rounds.
 func unbounded(t pgcopy.Type) pgcopy.Type {
 	if t.IsText() {
 		return pgcopy.Text
@@ -159,7 +160,8 @@ func cast(value string, from, to pgcopy.Type) string {
 	return value + "::" + string(to)
 }
 
-// exact writes the condition under which cast loses nothing of a value, if it does not fail.
+// exact writes a SQL condition that is true if cast loses nothing of a value. Like the cast, the condition may raise an
+// error.
 func exact(value string, from, to pgcopy.Type) string {
 	converted := cast(value, from, to)
 	switch {

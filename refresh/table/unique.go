@@ -10,7 +10,7 @@ import (
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
-// uniqueIndex is one that Postgres checks after each row, and not only once a statement has ended.
+// uniqueIndex is a unique index that is not deferrable, so Postgres checks it after each row of a statement.
 type uniqueIndex struct {
 	Columns []string
 	// Nullable are those of them in which any number of rows can have NULL.
@@ -23,8 +23,9 @@ const uniqueIndexesSQL = `select array_agg(attname::text order by attnum),
 	where indrelid = $1 and indisunique and indimmediate and not indisprimary and indexprs is null and indpred is null
 	group by indexrelid`
 
-// FreeUniqueValues lets staged rows take unique values that other rows still have, as when two rows have exchanged theirs.
-// It gives those other rows spare values. They are rows that the stage is about to overwrite, or whose keys are in gone, to be deleted.
+// FreeUniqueValues lets staged rows take unique values that other rows still have, as when two users have exchanged
+// their email addresses. It gives those other rows temporary values. It changes only rows that the stage is about to
+// overwrite, or that are about to be deleted, whose primary keys are in gone.
 func (w *Writer) FreeUniqueValues(ctx context.Context, stage, gone *Stage, primaryKey []string) error {
 	t := w.Table
 	found, _ := t.conn.Query(ctx, uniqueIndexesSQL, t.OID)
@@ -62,7 +63,8 @@ func (w *Writer) FreeUniqueValues(ctx context.Context, stage, gone *Stage, prima
 // The expression may use s._rowmill_n, which numbers the rows from 1.
 func (t *Table) spareValue(index uniqueIndex, columns []string, stage *Stage) (column, spare string) {
 	for _, name := range columns {
-		// Rows that a foreign key had set to NULL would not follow their parent to its new value.
+		// NULL is the simplest spare value. But if a foreign key passed it on, the referring rows would lose their
+		// parent for good.
 		isPassedOn := slices.ContainsFunc(t.Cascades, func(c Cascade) bool { return c.passesOn(name) })
 		if slices.Contains(index.Nullable, name) && !isPassedOn {
 			return name, "null"

@@ -10,8 +10,9 @@ import (
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
-// A Versioned table has a row for each version of a source's row. Its primary key is the source's and ValidFromColumn,
-// which finds the version of a given time. A second unique index has just the current versions, whose ValidToColumn is NULL.
+// A Versioned table has a row for each version of a source's row. Its primary key is the source's primary key plus
+// ValidFromColumn, which serves to find the version of a given time. A second, partial unique index covers the current
+// versions, whose ValidToColumn is NULL.
 
 // MergeVersions is Merge for a Versioned table. A staged row ends the current version and begins another, unless it differs only in untracked columns.
 func (w *Writer) MergeVersions(ctx context.Context, stage *Stage, versions Versions, untracked []string) error {
@@ -59,8 +60,8 @@ func (w *Writer) MergeVersions(ctx context.Context, stage *Stage, versions Versi
 	})
 }
 
-// sortOut adds to chosen the rows t of a from clause that meet a condition, and counts the others. They are added in
-// the table's order, so that changing many of them visits each page once.
+// sortOut goes through the rows t of a from clause. It adds to chosen those that meet a condition, and counts the
+// others. They are added in ctid order, so that changing many of them visits each page once.
 func (t *Table) sortOut(ctx context.Context, s *statement, from, condition string, chosen *ctidList) (others int64, err error) {
 	ctid, tail := t.ctidColumns()
 	err = s.stream(ctx, "select ("+condition+") is true, "+ctid+from+" order by "+ctid).Each(func(row pgcopy.Row) error {
@@ -80,7 +81,8 @@ func (w *Writer) EndVersionsAt(ctx context.Context, ctids CTIDs) error {
 	return w.endAt(ctx, ctids, ValidToColumn+" = "+w.now())
 }
 
-// RestoreEndedVersions gives staged values to the versions that have the same primary key, beginning and end. Of several, the first to be staged counts.
+// RestoreEndedVersions overwrites each version with the staged row that has the same primary key, start and end. If
+// several staged rows do, the first is used.
 func (w *Writer) RestoreEndedVersions(ctx context.Context, stage *Stage, primaryKey []string) error {
 	t, key := w.Table, append(slices.Clone(primaryKey), ValidFromColumn, ValidToColumn)
 	first := "(select distinct on (" + list("", key) + ") * from " + stage.SQL + " order by " + list("", key) + ", ctid) s"
@@ -98,7 +100,7 @@ func timeLiteral(t time.Time) string {
 	return literal(drivers.TimeValue(pgcopy.Timestamptz, t).Text) + "::timestamptz"
 }
 
-// AddValidFrom adds ValidFromColumn, and dates the rows that the table has.
+// AddValidFrom adds ValidFromColumn, and sets it to since in the existing rows.
 func (t *Table) AddValidFrom(since time.Time) Change {
 	alter := "alter table " + t.Name.SQL() + " "
 	return Change{Summary: "add column " + quote(ValidFromColumn) + " " + string(pgcopy.Timestamptz), apply: func(ctx context.Context) error {

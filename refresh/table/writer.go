@@ -28,9 +28,11 @@ type Writer struct {
 	New bool
 	// Displaced, if set, receives each row that is deleted or overwritten, in the table's Stored columns.
 	Displaced *rows.Spool
-	// Postponed, if set, takes the deletes of InSafeOrder, because another table of the same commit refers to this one.
+	// Postponed is set if another table that is written in the same transaction refers to this one. InSafeOrder then
+	// leaves the deletes with it, to be run later.
 	Postponed *Removals
-	// SparesChildren refuses a delete that a foreign key would pass on. It is for rows that the source may still have.
+	// SparesChildren makes a delete fail with a CascadeError if a foreign key would pass it on. It is set while
+	// deleting rows that the source may still have.
 	SparesChildren bool
 
 	Inserted, Updated, Deleted, Filled int64
@@ -44,7 +46,8 @@ type Writer struct {
 	onlyMarks bool
 }
 
-// Overwrote lists the batches whose rows were displaced. It is nil if they are not known or are very many.
+// Overwrote lists the batches whose rows this one displaced. It returns nil if they are not known, or are more than
+// 1,000.
 func (w *Writer) Overwrote() []int64 {
 	if w.Displaced == nil && w.Updated+w.Deleted > 0 || len(w.overwrote) > 1000 {
 		return nil
@@ -63,8 +66,8 @@ func (w *Writer) Lock(ctx context.Context) error {
 	if !hasState(err, stateLockRefused) {
 		return err
 	}
-	// Waiting would cancel an autovacuum, and a table that is refreshed often would never see one
-	// finish. With no writer to wait for, the count of rows at each ctid is guard enough.
+	// If only a vacuum holds the table, go on without the lock. Waiting would cancel an autovacuum, and a table that is
+	// refreshed often would never see one finish. changeAt still notices if someone changes a row meanwhile.
 	var writers bool
 	err = conn.QueryRow(ctx, `select exists (select from pg_locks where relation = $1 and pid <> pg_backend_pid()
 		and mode not in ('AccessShareLock', 'ShareUpdateExclusiveLock'))`, w.Table.OID).Scan(&writers)
@@ -100,7 +103,7 @@ func (w *Writer) stamps() []Constant {
 	return append(slices.Clone(w.Constants), Constant{Name: ValidFromColumn, Value: drivers.TimeValue(pgcopy.Timestamptz, w.ValidFrom)})
 }
 
-// tail is the stamps and the batch, encoded.
+// tail returns the fields that Add appends to each row, encoded: the stamps and then the batch.
 func (w *Writer) tail(ctx context.Context) (pgcopy.Row, error) {
 	var tail pgcopy.Buffer
 	stamps := w.stamps()
@@ -152,14 +155,15 @@ func (w *Writer) MarkAt(ctx context.Context, ctids CTIDs) error {
 	return w.endAt(ctx, ctids, DeletedColumn+" = now()")
 }
 
-// endAt makes an assignment to the rows at these ctids, and counts them as deleted.
+// endAt marks or ends the rows at these ctids by a SQL assignment, and counts them as deleted.
 func (w *Writer) endAt(ctx context.Context, ctids CTIDs, assignment string) error {
 	n, err := w.assignAt(ctx, ctids, assignment)
 	w.Deleted += n
 	return err
 }
 
-// assignAt keeps the rows at these ctids, makes an assignment to them, and returns how many they are.
+// assignAt updates the rows at these ctids with a SQL assignment, and returns their number. It sets their old versions
+// aside first.
 func (w *Writer) assignAt(ctx context.Context, ctids CTIDs, assignment string) (int64, error) {
 	return w.Table.changeAt(ctx, ctids, func(s *statement, condition string) (int64, error) {
 		if _, err := w.setAside(ctx, s, " from "+w.Table.Name.SQL()+" t where "+condition); err != nil {
@@ -169,8 +173,8 @@ func (w *Writer) assignAt(ctx context.Context, ctids CTIDs, assignment string) (
 	})
 }
 
-// remove keeps and deletes the rows that a from clause gives as t. RETURNING would
-// do both at once, but Postgres writes all that it returns to disk before it sends any.
+// remove sets aside and then deletes the rows t of a from clause. DELETE with RETURNING would do both at once, but
+// Postgres writes all that it returns to disk before it sends any.
 func (w *Writer) remove(ctx context.Context, s *statement, from string) (int64, error) {
 	if w.onlyMarks {
 		return w.markRemoved(ctx, s, from)
@@ -192,7 +196,7 @@ func (w *Writer) remove(ctx context.Context, s *statement, from string) (int64, 
 	return deleted, err
 }
 
-// setAside keeps the rows that a from clause gives as t, and counts them.
+// setAside copies the rows t of a from clause to Displaced, if that is set, and returns their number.
 func (w *Writer) setAside(ctx context.Context, s *statement, from string) (int64, error) {
 	if w.Displaced != nil {
 		return w.keep(s.stream(ctx, "select "+w.storedList()+from))
@@ -202,7 +206,8 @@ func (w *Writer) setAside(ctx context.Context, s *statement, from string) (int64
 
 func (w *Writer) storedList() string { return list("t.", rows.Names(w.Table.Stored())) }
 
-// keep counts rows that are being displaced, and keeps those that were there before the batch.
+// keep copies displaced rows to Displaced, except those that this batch wrote itself. It returns the number of all of
+// them.
 func (w *Writer) keep(displaced rows.Stream) (count int64, err error) {
 	if w.overwrote == nil {
 		w.overwrote = map[int64]bool{}
