@@ -14,6 +14,7 @@ import (
 
 	"github.com/rowmill/rowmill/daemon/config"
 	"github.com/rowmill/rowmill/daemon/warehouse"
+	"github.com/rowmill/rowmill/drivers"
 )
 
 // checkResult is what --json prints.
@@ -104,7 +105,7 @@ func (a *app) tryAll(ctx context.Context, written *config.Config) (*config.Confi
 		conf, err = a.withMatches(ctx, written, lookAtCatalog, func(*config.Pattern) bool { return true })
 	}
 	if err != nil {
-		return written, config.Faults{{Message: a.secrets.Redact(err.Error())}}
+		return written, config.Faults{{Message: a.secrets.Redact(drivers.Describe(err))}}
 	}
 	datasets := map[string][]*config.Dataset{}
 	for _, name := range slices.Sorted(maps.Keys(conf.Datasets)) {
@@ -129,17 +130,17 @@ func (a *app) tryAll(ctx context.Context, written *config.Config) (*config.Confi
 func (a *app) trySource(ctx context.Context, pool *pgxpool.Pool, conf *config.Config, name string, datasets []*config.Dataset) (faults config.Faults) {
 	source, err := a.source(conf.Sources[name])
 	if err != nil {
-		return config.Faults{{Message: conf.Redact(err.Error())}}
+		return config.Faults{{Message: conf.Redact(drivers.Describe(err))}}
 	}
 	session, err := source.Begin(ctx)
 	if err != nil {
-		return config.Faults{{Message: conf.Redact(fmt.Sprintf("source %q: %v", name, err))}}
+		return config.Faults{{Message: conf.Redact(fmt.Sprintf("source %q: %s", name, drivers.Describe(err)))}}
 	}
 	session.Close()
 	obstacles, err := checkLog(ctx, a.pool, name, source, datasets)
 	for _, obstacle := range append(obstacles, err) {
 		if obstacle != nil {
-			faults = append(faults, config.Fault{Message: conf.Redact(fmt.Sprintf("source %q: %v", name, obstacle))})
+			faults = append(faults, config.Fault{Message: conf.Redact(fmt.Sprintf("source %q: %s", name, drivers.Describe(obstacle)))})
 		}
 	}
 	for _, dataset := range datasets {

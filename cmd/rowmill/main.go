@@ -13,6 +13,8 @@ import (
 	"syscall"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/rowmill/rowmill/drivers"
 )
 
 // version is set for a release, with -ldflags "-X main.version=…".
@@ -85,7 +87,7 @@ func execute(ctx context.Context, a *app, args []string) int {
 }
 
 func (a *app) explain(out io.Writer, err error) {
-	text := err.Error()
+	text := drivers.Describe(err)
 	if refusal, ok := err.(*pgconn.PgError); ok { //nolint:errorlint // A wrapped one has context that must be kept.
 		text = refusal.Message
 		if refusal.Hint != "" {

@@ -41,6 +41,23 @@ func TestARefusedConfigIsKeptWithItsDaemon(t *testing.T) {
 	s.want(refusing, "0")
 }
 
+func TestASourceThatDoesNotAnswerIsReportedInPlainWords(t *testing.T) {
+	const plainly = "there was no answer in time"
+	s := newSite(t, dataset("items", "items", "replace", "schedule = '@daily'")+dataset("followed", "items", "replace", "follow = true")+
+		"[dataset.all]\nsource = 'shop'\ntables = ['other.*']\nstrategy = 'replace'\nschedule = '@daily'")
+	proxy, _ := s.source.Proxy()
+	proxy.Stall()
+	s.env = append(s.env, "SHOP_URL=postgres://reader@"+proxy.Address()+"/shop?sslmode=disable&connect_timeout=1")
+	daemon := s.daemon()
+	s.await(`select name from rowmill.datasets where last_error like '%`+plainly+`' order by name`, "all.*", "followed", "items")
+	daemon.prints("could not follow.*" + plainly)
+	s.run("check --connect", 1, plainly)
+	s.run("discover shop", 1, plainly)
+	if strings.Contains(daemon.printed.String(), "context deadline") {
+		t.Error("the log has Go's words for a time limit")
+	}
+}
+
 func TestACancelledBatchSaysJustThat(t *testing.T) {
 	s := newSite(t, dataset("items", "gated", "replace"))
 	s.daemon()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rowmill/rowmill/daemon/config"
 	"github.com/rowmill/rowmill/daemon/warehouse"
+	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/refresh/follow"
 )
 
@@ -159,7 +160,7 @@ func (all Followers) keepFollowing(ctx context.Context, f *follow.Follower) {
 		}
 		if !errors.Is(err, follow.ErrFollowed) && err.Error() != last {
 			last = err.Error()
-			all.Log.Error("could not follow a source's log", "source", f.Source, "retry_in", pause, "error", f.Redact(last))
+			all.Log.Error("could not follow a source's log", "source", f.Source, "retry_in", pause, "error", f.Redact(drivers.Describe(err)))
 		}
 		if !sleep(ctx, pause) {
 			return

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rowmill/rowmill/daemon/config"
+	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/drivers/redact"
 )
 
@@ -44,7 +45,7 @@ func New(out io.Writer, format string, level slog.Level, secrets *Secrets) (*slo
 		case slog.KindString:
 			attr.Value = slog.StringValue(secrets.Redact(attr.Value.String()))
 		case slog.KindAny:
-			attr.Value = slog.StringValue(secrets.Redact(fmt.Sprint(attr.Value.Any())))
+			attr.Value = slog.StringValue(secrets.Redact(describe(attr.Value.Any())))
 		}
 		return attr
 	}}
@@ -56,4 +57,11 @@ func New(out io.Writer, format string, level slog.Level, secrets *Secrets) (*slo
 	default:
 		return nil, fmt.Errorf(`the log format is "text" or "json", not %q`, format)
 	}
+}
+
+func describe(value any) string {
+	if err, ok := value.(error); ok {
+		return drivers.Describe(err)
+	}
+	return fmt.Sprint(value)
 }

@@ -39,7 +39,7 @@ type catalogError struct {
 }
 
 func (e *catalogError) Error() string {
-	return fmt.Sprintf("the tables of the source %q could not be listed, so new ones would be missed: %v", e.source, e.cause)
+	return fmt.Sprintf("the tables of the source %q could not be listed, so new ones would be missed: %s", e.source, drivers.Describe(e.cause))
 }
 
 // Expand returns the config with the datasets of its patterns. It reads the catalog for those that are wanted, and takes
@@ -93,7 +93,7 @@ func (m *Matcher) read(ctx context.Context, conf *config.Config, p *config.Patte
 		return config.Finding{}, ctx.Err()
 	}
 	if _, atSource := errors.AsType[*catalogError](err); atSource {
-		return config.Finding{Fault: errors.New(conf.Redact(drivers.Describe(err)))}, nil
+		return config.Finding{Fault: errors.New(conf.Redact(err.Error()))}, nil
 	}
 	for err == nil {
 		found := config.Finding{Tables: r.merge(known.tables(conf, p)), Current: true}

@@ -25,6 +25,8 @@ type column struct {
 	Tip, Status string
 	X, Width    float64
 	Bars        []bar
+	// IsFlagged says that the batch's rows are not in the table. Such a column has a flag below the axis, where it cannot be read as a size.
+	IsFlagged bool
 }
 
 // bar is drawn over those before it.
@@ -77,6 +79,7 @@ func plot(batches []warehouse.Batch, measure func(warehouse.Batch) (tip string, 
 		c.Columns = append(c.Columns, column{
 			Batch: b.ID, Tip: fmt.Sprintf("Batch %d, %s, %s: %s", b.ID, instant(b.StartedAt), b.Status, tip),
 			Status: b.Status, X: 100 - float64(i+1)*slot, Width: slot * barShare, Bars: bars,
+			IsFlagged: b.Status != "succeeded" && b.Status != "running",
 		})
 	}
 	top = scaleFor(largest)

@@ -109,7 +109,7 @@ func TestAThousandDatasets(t *testing.T) {
 			t.Errorf("%s lists %q, want %q", query, got, want)
 		}
 	}
-	get(t, server, "/", http.StatusOK, "<title>3 failing · 1 late · rowmill", "2 hours ago", "in 4 minutes", "<code>4711</code>", "password [redacted] was refused",
+	get(t, server, "/", http.StatusOK, "<title>3 failing · 1 late · rowmill", "2 hours ago", "in 4 hours", "<code>4711</code>", "password [redacted] was refused",
 		"rowmill refresh orders", "2 rows are kept out")
 
 	for only, condition := range map[string]string{"": "true", "failed": "status = 'failed'"} {

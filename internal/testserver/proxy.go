@@ -20,9 +20,9 @@ const (
 // Proxy passes TCP connections on to a server, and makes faults in them on demand.
 type Proxy struct {
 	listener net.Listener
-	target   string
 
 	mu      sync.Mutex
+	target  string
 	resumed *sync.Cond
 	links   map[*link]struct{}
 	stalled bool
@@ -64,6 +64,9 @@ func NewProxy(t testing.TB, target string) *Proxy {
 
 // Address is the host:port to connect to.
 func (p *Proxy) Address() string { return p.listener.Addr().String() }
+
+// Redirect passes new connections on to another host:port, as for a server that has come back on another port.
+func (p *Proxy) Redirect(target string) { p.set(func() { p.target = target }) }
 
 // Connections is how many are open.
 func (p *Proxy) Connections() (n int) {
@@ -116,7 +119,9 @@ func (p *Proxy) cut(l *link) {
 }
 
 func (p *Proxy) serve(client net.Conn) {
-	server, err := net.Dial("tcp", p.target)
+	var target string
+	p.set(func() { target = p.target })
+	server, err := net.Dial("tcp", target)
 	if err != nil {
 		client.Close()
 		return

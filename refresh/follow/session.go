@@ -304,7 +304,7 @@ func atSource(err error) error {
 // text is an error as it may be stored.
 func (f *Follower) text(err error) string {
 	const longest = 4000
-	return rows.Shorten(strings.ToValidUTF8(strings.ReplaceAll(f.Redact(err.Error()), "\x00", `\0`), "\uFFFD"), longest)
+	return rows.Shorten(strings.ToValidUTF8(strings.ReplaceAll(f.Redact(drivers.Describe(err)), "\x00", `\0`), "\uFFFD"), longest)
 }
 
 // sleep reports false if the context ended first.

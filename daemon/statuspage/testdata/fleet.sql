@@ -11,7 +11,7 @@ update rowmill.definition set paused = name = 'resting', removed = name = 'gone'
 
 insert into rowmill.process (id, daemon, conf, loaded_at, seen_at) values ('rowmill a 1', true, '', now(), now() + interval '1 day');
 insert into rowmill.timer (name, kind, schedule, due_at, owed_since)
-select name, 'refresh', schedule, now() + '290s', case when name in ('stale', 'resting', 'gone') then now() - interval '115 min' end from rowmill.definition;
+select name, 'refresh', schedule, now() + '299 min', case when name in ('stale', 'resting', 'gone') then now() - interval '115 min' end from rowmill.definition;
 insert into rowmill.last_success (name, started_at, finished_at)
 select name, at, at from rowmill.definition, lateral (select now() - case name when 'stale' then '125 min' else interval '1 min' end) s (at)
 where name <> 'unloaded';
