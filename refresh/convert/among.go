@@ -12,7 +12,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// among takes the values that a part lists through the casts that its rows go through. One that cannot be cast is in no row of the table, and is left out.
+// among casts the values that a part's range lists in the same way as the part's rows. A value that cannot be cast
+// cannot be in the table, so it is left out.
 func (p Pipeline) among(ctx context.Context, among *feed.Among) (rows.Result, error) {
 	converter := Converter{Conn: p.Conn, Scratch: p.Scratch, Screen: Screen{Policy: spec.BadValueReject}}
 	first, second := layout.Conversion{From: among.Values.Columns}, layout.Conversion{}

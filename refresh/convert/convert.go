@@ -1,5 +1,12 @@
-// Package convert takes a part's rows from the source's columns to the table's: it casts values, runs the
-// transform, and applies on_bad_value to the rows that cannot be loaded as they are. It runs in a transaction.
+// Package convert turns the rows that a feed has read into rows that fit the table. It casts values, runs the
+// transform, and applies on_bad_value to the rows that cannot be loaded as they are. It must run in a transaction.
+//
+// A [Pipeline] takes the rows through up to three steps, as package layout has planned them: from the source's columns
+// to those of {{fetched}}, through the transform, and on to the table's columns.
+//
+// A bad value is one that its column cannot hold exactly, such as MySQL's date 0000-00-00. The driver puts the nearest
+// value that the column can hold in its place, and notes the original. A [Screen] then fails the batch, rejects the
+// row, or loads the nearest value, which on_bad_value calls "mend".
 package convert
 
 import (
@@ -16,26 +23,28 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// Converter applies conversions.
+// Converter applies a layout.Conversion to rows.
 type Converter struct {
 	Conn    *pgx.Conn
 	Scratch *rows.Scratch
 	Screen  Screen
-	// TriesRows has each row tried in the warehouse before it is written, so that one which the
-	// warehouse refuses can be named and rejected. That is slow, and only done once a row has been refused.
+	// TriesRows tests each row in the warehouse before it is written, so that a row which the warehouse refuses can be
+	// named and rejected. That is slow, so it is done only after a row has been refused.
 	TriesRows bool
 }
 
 // Converted is the result of a conversion.
 type Converted struct {
 	rows.Result
-	// Rejected has the rows that were rejected, in the same columns and with NULL for what
-	// could not be converted. It is whole once Rows has been run.
+	// Rejected has the rows that were rejected, in the same columns, with NULL for each value that could not be
+	// converted. It is complete only after Rows has been run.
 	Rejected *rows.Spool
 }
 
-// Convert applies a conversion and on_bad_value. The columns named in required must not be NULL. The
-// rows that it returns do not use the connection: if a cast is needed, they pass through the warehouse at once.
+// Convert applies a conversion and on_bad_value. The columns named in required must not be NULL.
+//
+// Reading the returned rows does not use the connection, so they can be fed to a COPY on it. If a cast is needed,
+// Convert therefore runs the whole stream through the warehouse before it returns.
 func (c Converter) Convert(ctx context.Context, stream rows.Stream, conversion layout.Conversion, required []string, how table.Casting) (Converted, error) {
 	// uncast are the columns that go on, under their new names and in their old types.
 	uncast := make([]drivers.Column, len(conversion.Keep))
@@ -93,7 +102,8 @@ func (c Converter) cast(ctx context.Context, result rows.Result, to []drivers.Co
 	return spool, nil
 }
 
-// try runs the rows now, and applies on_bad_value to those that a trial refuses.
+// try reads all the rows at once, tests them in the trial, and applies on_bad_value to those that the warehouse
+// refuses.
 func (c Converter) try(ctx context.Context, trial *table.Trial, in Converted) (Converted, error) {
 	var refusals []table.Refusal
 	var number int64

@@ -17,7 +17,7 @@ import (
 	"github.com/rowmill/rowmill/refresh/usersql"
 )
 
-// Pipeline takes a batch's rows through its layout.
+// Pipeline converts a batch's rows as its layout describes.
 type Pipeline struct {
 	Converter
 	Dataset *spec.Dataset
@@ -36,20 +36,23 @@ type Prepared struct {
 	rows.Result
 	// FetchedSQL is what {{fetched}} stands for, if it was filled.
 	FetchedSQL string
-	// Fetched has the rows that were fed to the transform. It is nil if there is none.
+	// Fetched has the rows that were fed to the transform. It is nil if there is no transform.
 	Fetched *kept.Input
 	// RejectedKeys returns the primary keys that the rejected rows would have had in
 	// the table. It may be called once Rows has been run, and uses the connection.
 	RejectedKeys func(context.Context) ([]rows.Result, error)
-	// Withheld returns those of the rows that the feed withholds, or nil. It may be called once Rows has been run, and uses the connection.
+	// Withheld returns the rows that the feed leaves out because they were reverted or skipped, converted like the
+	// others, or nil if there are none. It may be called once Rows has been run, and uses the connection.
 	Withheld func(context.Context) ([]rows.Result, error)
-	// Values returns those that the part's range lists, in the table's columns. It may be called once Rows has been run, and uses the connection.
+	// Values returns the values that the part's range lists, in the table's types. It may be called once Rows has been
+	// run, and uses the connection.
 	Values func(context.Context) (rows.Result, error)
 	// IsStale runs the transform again, and reports whether its result has changed. It is nil if there is no transform.
 	IsStale func(context.Context) (bool, error)
 }
 
-// Prepare converts a part's rows. Unless a cast, a transform or a trial needs them now, they are still read as they are written.
+// Prepare converts a part's rows. They stream from the source as they are written, unless a cast, a transform or a
+// trial needs all of them first.
 func (p Pipeline) Prepare(ctx context.Context, part feed.Part) (Prepared, error) {
 	if part.Repeated {
 		p.Screen.Tally = nil
@@ -109,7 +112,8 @@ func (p Pipeline) Prepare(ctx context.Context, part feed.Part) (Prepared, error)
 	return prepared, nil
 }
 
-// withheld converts the rows that a feed withholds. Their bad values have been dealt with as the part's own.
+// withheld converts the rows that a feed leaves out. Their bad values are not counted, because they were counted with
+// the part's rows.
 func (p Pipeline) withheld(ctx context.Context, part feed.Part) ([]rows.Result, error) {
 	if part.Withheld == nil || part.Withheld.Len() == 0 {
 		return nil, nil
@@ -119,7 +123,8 @@ func (p Pipeline) withheld(ctx context.Context, part feed.Part) ([]rows.Result, 
 	return []rows.Result{prepared.Result}, err
 }
 
-// withoutIgnored returns a layout's two conversions with the ignored columns left out of the first, so that their bad values do not count.
+// withoutIgnored returns the layout's conversions Fetched and Loaded, changed so that the first already drops the
+// columns that are not loaded. A bad value in such a column then does no harm.
 func withoutIgnored(l *layout.Layout) (first, second layout.Conversion) {
 	first.From = l.Fetched.From
 	for i, position := range l.Loaded.Keep {
@@ -168,7 +173,7 @@ func (p Pipeline) transform(ctx context.Context, fetched *table.Stage) rows.Stre
 	return usersql.Transform(ctx, p.Conn, p.Layout.Transform, usersql.Relations{Fetched: fetched.SQL, Table: p.TableSQL}, p.Layout.Result)
 }
 
-// withinRange drops the rows that a transform has made or left outside a part's range.
+// withinRange drops the rows whose key, after the transform, is outside the part's range.
 func (p Pipeline) withinRange(result rows.Result, keys feed.Range) (rows.Result, error) {
 	position, err := drivers.Find(result.Columns, p.Layout.Key)
 	if err != nil {
@@ -196,8 +201,9 @@ func (p Pipeline) withinRange(result rows.Result, keys feed.Range) (rows.Result,
 	return cursor.Within(key, result, from, to, keys.Nulls)
 }
 
-// tryOnTable finds the rows that the table's own constraints and indexes refuse, if rows are being tried.
-// If a trigger may still change them, only the table itself can tell, and its refusal fails the batch.
+// tryOnTable finds the rows that the table's own constraints and indexes refuse, if TriesRows is set. It does nothing
+// if a trigger may change the rows, because a trial could not predict the outcome. A refusal by the table then fails
+// the batch.
 func (p Pipeline) tryOnTable(ctx context.Context, loaded Converted) (Converted, error) {
 	l := p.Layout
 	if !p.TriesRows || l.KeysOnly || p.Table.AmendsRows || !p.Table.Has(loaded.Columns) || !p.Table.HasNamed(rows.Names(l.Own)) {

@@ -11,15 +11,16 @@ import (
 	"github.com/rowmill/rowmill/refresh/usersql"
 )
 
-// rejectedKeys returns the primary keys, in the table's types, of the rows that were rejected on the way to
-// {{fetched}} or after it. The table's rows with those keys are still at the source, and must not be taken for deleted.
+// rejectedKeys returns the primary keys of the rejected rows, in the table's types. Those rows still exist at the
+// source, so the table's rows with the same keys must not be deleted.
 func (p Pipeline) rejectedKeys(ctx context.Context, fetched, loaded Converted) ([]rows.Result, error) {
 	candidates := []rows.Result{}
 	if loaded.Rejected.Len() > 0 {
 		candidates = append(candidates, loaded.With(loaded.Rejected.Stream))
 	}
 	if fetched.Rejected.Len() > 0 {
-		// A transform may compute the primary key, or may filter out a row for the value that it now lacks. So both are looked at.
+		// The rejected rows are used both as they are and after the transform. The transform may compute the primary
+		// key, but it may also filter a row out now that its bad value is NULL.
 		rejected := fetched.With(fetched.Rejected.Stream)
 		candidates = append(candidates, rejected)
 		if p.Layout.Transform != "" {
@@ -46,7 +47,7 @@ func (p Pipeline) rejectedKeys(ctx context.Context, fetched, loaded Converted) (
 	return keys, nil
 }
 
-// quiet converts rows that were rejected already, and so neither counts nor rejects them again.
+// quiet returns a Converter for rows that were already screened. It neither counts nor rejects them again.
 func (p Pipeline) quiet() Converter {
 	return Converter{Conn: p.Conn, Scratch: p.Scratch, Screen: Screen{KeepsNearest: true}}
 }
@@ -60,7 +61,7 @@ func (p Pipeline) transformRejected(ctx context.Context, rejected rows.Result) (
 	return rows.Result{Columns: p.Layout.Result, Rows: result.Stream}, err
 }
 
-// primaryKeyOf returns the conversion from some columns to as much of the loaded primary key as they have.
+// primaryKeyOf returns a conversion that keeps those of the columns which are in the loaded primary key.
 func (p Pipeline) primaryKeyOf(columns, loaded []drivers.Column) layout.Conversion {
 	conversion := layout.Conversion{From: columns}
 	for position, column := range columns {

@@ -13,16 +13,17 @@ import (
 	"github.com/rowmill/rowmill/refresh/spec"
 )
 
-// Carried is a last column by which a caller can tell the rows that come out of a conversion. It is no part of a reject.
+// Carried is a column that a caller may add at the end of each row, to recognize the row after a conversion. It is not
+// stored with a reject.
 var Carried = drivers.Column{Name: "_rowmill_carried", Type: pgcopy.Int4}
 
 // Screen applies on_bad_value to rows.
 type Screen struct {
 	Policy spec.BadValuePolicy
-	// KeepsNearest, in place of the policy, passes a row on with the nearest values if it has any, and drops it otherwise.
-	// It serves where rows only show which primary keys the source has.
+	// KeepsNearest overrides Policy. A row passes if each of its bad values has a nearest value, and is silently
+	// dropped otherwise. It is for rows that only show which primary keys the source has.
 	KeepsNearest bool
-	// PrimaryKey and Key name a row in a message.
+	// PrimaryKey and Key are the columns by which a message identifies a row.
 	PrimaryKey []string
 	Key        string
 	// Tally is nil if the rows are not to be counted or recorded.
@@ -61,8 +62,9 @@ func (b badValue) sentence() string {
 	return "the value " + rows.Shorten(strconv.Quote(*b.original), rows.MaxValueLength) + " " + b.reason
 }
 
-// filter deals with the rows that have a bad value in one of the used columns, or in any
-// if used is nil. It shows each row that it rejects to setAside, with the nearest values.
+// filter applies the policy to each row that has a bad value in one of the used columns, or in any column if used is
+// nil. A NULL in a required column is a bad value too. It passes each rejected row to setAside, with the nearest values
+// in place of the bad ones.
 func (s Screen) filter(stream rows.Stream, columns []drivers.Column, used, required []int, setAside func(pgcopy.Row) error) rows.Stream {
 	var number int64
 	return stream.Filter(func(buf *pgcopy.Buffer, i int) (bool, error) {
@@ -94,7 +96,7 @@ func (s Screen) filter(stream rows.Stream, columns []drivers.Column, used, requi
 	})
 }
 
-// findBadValues lists those of a row that starts at this offset in its buffer.
+// findBadValues lists the bad values of a row. start is the row's offset in its buffer.
 func findBadValues(row pgcopy.Row, recorded []pgcopy.BadValue, start int, required []int) (bad []badValue) {
 	for column, offset := 0, 2; column < row.Columns(); column++ {
 		value, next := row.At(offset)
@@ -109,7 +111,8 @@ func findBadValues(row pgcopy.Row, recorded []pgcopy.BadValue, start int, requir
 	return bad
 }
 
-// Refuse deals with a row that the warehouse refused. There is no nearest value for it, so it is rejected or else fails the batch.
+// Refuse applies the policy to a row that the warehouse refused. Such a row cannot be mended, so it is rejected or it
+// fails the batch.
 func (s Screen) Refuse(columns []drivers.Column, row pgcopy.Row, number int64, refusal *pgconn.PgError) error {
 	reason := "the warehouse refuses the row: " + refusal.Message
 	switch {
@@ -123,7 +126,8 @@ func (s Screen) Refuse(columns []drivers.Column, row pgcopy.Row, number int64, r
 	return s.reject(columns, row, nil, refusal.ColumnName, reason)
 }
 
-// abridgedColumns is how many of a refused row's first values are kept, beside its primary key. So few are never too large for a row.
+// abridgedColumns is how many leading values of a refused row abridge keeps, besides the primary key. The row may have
+// been refused for its size, and this many values always fit.
 const abridgedColumns = 32
 
 // abridge returns a refused row with most of its values made NULL, so that it can be staged to find its primary key.

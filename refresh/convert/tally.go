@@ -15,13 +15,14 @@ import (
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
-// Tally is what on_bad_value did in one batch.
+// Tally counts and collects the rows that on_bad_value rejected or mended in one batch.
 type Tally struct {
 	Rejected, Mended int64
 	// Refused says that one of the rejected rows was refused by the warehouse.
 	Refused bool
 	ledger.Rejects
-	// Standing are the rejected rows, and ReadAgain says of each earlier one whether the batch has read its primary key again.
+	// Standing are this batch's rejects. ReadAgain has the hash of the primary key of each earlier reject, and says
+	// whether this batch has read that row again.
 	Standing  ledger.StandingRejects
 	ReadAgain map[uint64]bool
 }
@@ -45,7 +46,8 @@ func (s Screen) Watch(result rows.Result, earlier ledger.StandingRejects) rows.S
 	})
 }
 
-// HashPrimaryKey hashes the values at some positions as text, which most casts leave alone. It is 0 if there is none, or one is NULL.
+// HashPrimaryKey hashes the values at these positions. It hashes their text, which most casts do not change. It returns
+// 0 if there are no positions, or if a value is NULL.
 func HashPrimaryKey(columns []drivers.Column, row pgcopy.Row, positions []int) (hash uint64) {
 	for _, position := range positions {
 		value := row.Field(position)

@@ -10,13 +10,14 @@ import (
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
-// Input is the rows from which a batch can be made again.
+// Input is the kept rows from which a batch can be replayed.
 type Input struct {
 	Rows *Set
 	// Rejected has the same columns, and is nil or empty if no row was rejected. Its rows
 	// are still at the source, so a replay must leave their last good versions in the table.
 	Rejected *Set
-	// Listed is nil unless the rows are all those that have one of some values. It then has the values.
+	// Listed is nil unless the batch replaced the rows that have certain values, such as the rows of some files. It
+	// then has those values.
 	Listed *Set
 }
 
@@ -42,7 +43,7 @@ func (in *Input) Close() {
 	}
 }
 
-// GiveTo has the Input last as long as the scratch space.
+// GiveTo makes scratch close the Input's sets.
 func (in *Input) GiveTo(scratch *rows.Scratch) {
 	for _, set := range in.sets() {
 		scratch.Own(&set.Spool)

@@ -1,7 +1,10 @@
-// Package kept stores the rows that are set aside for a revert, a replay or a delivery.
+// Package kept stores the rows that are set aside for a revert, a replay or a delivery. A [Set] is the rows that one
+// batch keeps for one [Purpose]. For example, an upsert that overwrites order 7 keeps the old order 7 as Displaced, and
+// a revert puts it back from there.
 //
-// A set is stored with its own columns, so it outlives any change of the table.
-// Its chunks are Zstandard frames, each of whole rows in Postgres's binary COPY format.
+// A set is stored with its own list of columns, so it can still be read after the table has changed. It has one row in
+// rowmill.kept, and its data is in rowmill.kept_chunk. Each chunk is a Zstandard frame of whole rows in Postgres's
+// binary COPY format.
 package kept
 
 import (
@@ -28,9 +31,11 @@ const (
 	Rejected Purpose = "rejected"
 	// Reverted rows are the batch's result, taken back out of the table.
 	Reverted Purpose = "reverted"
-	// Withheld rows identify those that a revert took out, so that they do not come back unasked. They do not expire.
+	// Withheld rows identify the rows that a revert took out, so that later refreshes do not load them again. They do
+	// not expire.
 	Withheld Purpose = "withheld"
-	// Listed rows are the values by which the batch told the rows that it replaced from the others.
+	// Listed rows are the values that defined which rows the batch replaced, such as the names of the files that it
+	// read.
 	Listed Purpose = "listed"
 	// Delivery rows are the batch's result, waiting to be sent.
 	Delivery Purpose = "delivery"
@@ -92,7 +97,8 @@ func (s *Set) saveChunks(ctx context.Context, conn *pgx.Conn, batch int64, purpo
 
 // Load returns a batch's set, or nil if it has none. Reading its rows does not use the connection.
 func Load(ctx context.Context, conn *pgx.Conn, batch int64, purpose Purpose) (*Set, error) {
-	// One statement reads both, so that a set which is discarded meanwhile comes whole or not at all.
+	// One statement reads the columns and the chunks, so that a set which is being discarded is seen whole or not at
+	// all.
 	chunks, _ := conn.Query(ctx, `select case when coalesce(c.number, 0) = 0 then k.columns end, c.data
 		from rowmill.kept k left join rowmill.kept_chunk c using (batch_id, purpose)
 		where k.batch_id = $1 and k.purpose = $2 order by c.number`, batch, purpose)

@@ -9,13 +9,13 @@ import (
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
-// Stored is a set as it lies in the store.
+// Stored describes a set that is in the warehouse.
 type Stored struct {
 	Batch   int64
 	Purpose Purpose
 	Columns []drivers.Column
 	Rows    int64
-	// Sent is how many of a delivery's first rows the endpoint has accepted.
+	// Sent is how many rows of a delivery the endpoint has accepted so far.
 	Sent int64
 	// Held says that the batch is held, so that these are the only copy of its rows.
 	Held bool
@@ -31,7 +31,7 @@ func List(ctx context.Context, conn *pgx.Conn, dataset string) ([]Stored, error)
 	return pgx.CollectRows(found, pgx.RowToStructByPos[Stored])
 }
 
-// Read calls visit with the set's rows. Running them does not use the connection.
+// Read calls visit with the set's rows. Reading them does not use the connection.
 func (s Stored) Read(ctx context.Context, conn *pgx.Conn, visit func(rows.Result) error) error {
 	set, err := Load(ctx, conn, s.Batch, s.Purpose)
 	if err != nil || set == nil {

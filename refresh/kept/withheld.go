@@ -10,11 +10,12 @@ import (
 
 const withheldSQL = `select k.batch_id from rowmill.kept k join rowmill.batch b on b.id = k.batch_id where k.purpose = 'withheld' and b.dataset = $1`
 
-// Withholds is the rows that reverts have taken out of a dataset's table, and that are not to come back unasked.
+// Withholds gives access to the rows that reverts have taken out of a dataset's table. They are not loaded again unless
+// a user asks for that.
 type Withholds struct {
 	Conn    *pgx.Conn
 	Dataset string
-	// Scratch keeps the rows that are loaded.
+	// Scratch owns the sets that the methods load.
 	Scratch *rows.Scratch
 }
 
@@ -50,7 +51,8 @@ func (w Withholds) Load(ctx context.Context) (results []rows.Result, err error) 
 	return results, err
 }
 
-// Narrow replaces the rows of each reverted batch with those that keep returns. It is to read them once.
+// Narrow replaces the withheld rows of each reverted batch with those that keep returns. keep must read the rows
+// exactly once.
 func (w Withholds) Narrow(ctx context.Context, keep func(batch int64, withheld rows.Result) (rows.Stream, error)) error {
 	return w.each(ctx, func(batch int64, set *Set) error {
 		var before int64
@@ -73,7 +75,7 @@ func (w Withholds) Narrow(ctx context.Context, keep func(batch int64, withheld r
 	})
 }
 
-// QueueReadmission lets the rows of a dataset's reverted batches, from one batch on, come back.
+// QueueReadmission stops withholding the rows of a dataset's reverted batches whose id is from or higher.
 func QueueReadmission(statements *pgx.Batch, dataset string, from int64) {
 	statements.Queue(`delete from rowmill.kept where purpose = 'withheld' and batch_id >= $2 and batch_id in (`+withheldSQL+`)`, dataset, from)
 }

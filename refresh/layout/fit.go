@@ -15,8 +15,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// Fit matches a shape's result with the table's columns. It returns the layout with the changes
-// that the table needs before the load, or else all that stands in the way. It changes nothing.
+// Fit matches a shape's result with the table's columns. It returns the layout and the changes that the table needs
+// before the load, or an error that lists every mismatch. It changes nothing.
 func Fit(ctx context.Context, in Input, shape Shape) (*Layout, []table.Change, error) {
 	t := in.Table
 	l := &Layout{Rules: in.Rules, Shape: shape, Own: ownColumns(in)}
@@ -49,7 +49,8 @@ func Fit(ctx context.Context, in Input, shape Shape) (*Layout, []table.Change, e
 	return l, changes, nil
 }
 
-// versioningFault refuses a table whose ended rows would be taken for current ones.
+// versioningFault returns an error if the dataset would mistake old rows of the table for current ones. Those are past
+// versions in a history table, or rows marked as deleted in a table that is to become one.
 func versioningFault(in Input) error {
 	_, marks := in.Table.Column(table.DeletedColumn)
 	switch {
@@ -110,7 +111,7 @@ func (l *Layout) fitColumns(ctx context.Context, in Input) (changes []table.Chan
 	return changes, faults
 }
 
-// tableColumn finds the table's column for one of the result, which may have changed its letter case.
+// tableColumn finds the table's column for a column of the result, whose name may have changed its letter case.
 func (l *Layout) tableColumn(t *table.Table, name string) (table.Column, bool) {
 	column, ok := l.names.InTable(t, name)
 	if ok && column.Name != name && slices.Contains(rows.Names(l.Result), column.Name) {
@@ -119,7 +120,7 @@ func (l *Layout) tableColumn(t *table.Table, name string) (table.Column, bool) {
 	return column, ok
 }
 
-// adoptionFaults are what only a table made by someone else can have wrong.
+// adoptionFaults lists what prevents rowmill from writing a table that someone else created.
 func (l *Layout) adoptionFaults(t *table.Table) (faults []error) {
 	if !t.Alterable {
 		faults = append(faults, errors.New("rowmill's role does not own it; change its owner, or grant rowmill the owning role"))

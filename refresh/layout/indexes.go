@@ -11,7 +11,7 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// fitKeys returns the changes that bring the table's primary key and indexes into line.
+// fitKeys returns the changes that give an existing table the primary key and the indexes that it needs.
 func (l *Layout) fitKeys(ctx context.Context, in Input) (changes []table.Change, faults []error) {
 	t, constants := in.Table, table.ConstantNames(in.Dataset.Constants)
 	have := t.PrimaryKey().Columns
@@ -39,7 +39,8 @@ func (l *Layout) fitKeys(ctx context.Context, in Input) (changes []table.Change,
 		changes = append(changes, t.AddPrimaryKey(l.Constraint, false))
 		faults = append(faults, l.versionsKeyFault(ctx, in))
 	case !in.ReplacesRows || in.Partial:
-		// A batch that replaces every row adds the key afterwards, when the rows there are now no longer matter.
+		// A batch that replaces every row skips this case. It adds the primary key afterwards, so that duplicates among
+		// the old rows do not matter.
 		changes = append(changes, t.AddPrimaryKey(l.Constraint, false))
 		faults = append(faults, duplicateFault(ctx, t, l.Constraint, "make the table match the source with:\n  rowmill refresh --full "+spec.ShellWord(in.Dataset.Name)))
 	}
@@ -57,7 +58,8 @@ func (l *Layout) fitKeys(ctx context.Context, in Input) (changes []table.Change,
 	return changes, faults
 }
 
-// versionsKeyFault is nil if the table's rows allow the primary key of a table that keeps versions. No refresh can set past versions right.
+// versionsKeyFault returns an error if the table's rows would violate the primary key of a history table. The error
+// does not suggest a full refresh, because no refresh can correct past versions.
 func (l *Layout) versionsKeyFault(ctx context.Context, in Input) error {
 	t := in.Table
 	if !t.Versioned {
@@ -67,7 +69,8 @@ func (l *Layout) versionsKeyFault(ctx context.Context, in Input) error {
 	return duplicateFault(ctx, t, l.Constraint, fmt.Sprintf(`to go on by the former columns, set primary_key = ["%s"]; or else name another table with into`, strings.Join(former, `", "`)))
 }
 
-// duplicateFault is nil if the table's rows allow a primary key on these columns. Otherwise it ends with the remedy.
+// duplicateFault returns an error if the table's rows would violate a primary key on these columns. Its message ends
+// with remedy.
 func duplicateFault(ctx context.Context, t *table.Table, primaryKey []string, remedy string) error {
 	filled, err := t.HasRows(ctx, table.Scope{})
 	if err != nil || !filled {
@@ -84,7 +87,7 @@ func duplicateFault(ctx context.Context, t *table.Table, primaryKey []string, re
 	return fmt.Errorf("(%s) cannot be its primary key, because %s; %s", strings.Join(primaryKey, ", "), obstacle, remedy)
 }
 
-// KeysOfNew are the primary key and indexes for a table that was just created.
+// KeysOfNew returns the changes that add the primary key and the indexes to a table that was just created.
 func (l *Layout) KeysOfNew(t *table.Table) []table.Change {
 	changes := []table.Change{t.IdentifyByRow()}
 	if l.Constraint != nil {
@@ -101,7 +104,8 @@ func (l *Layout) KeysOfNew(t *table.Table) []table.Change {
 	return changes
 }
 
-// KeysAfterLoad is the primary key, if an existing table is to get it only once its rows have been replaced.
+// KeysAfterLoad returns the change that adds the primary key, if an existing table gets it only after its rows have
+// been replaced.
 func (l *Layout) KeysAfterLoad(t *table.Table) []table.Change {
 	if l.Constraint == nil || len(t.PrimaryKey().Columns) > 0 {
 		return nil

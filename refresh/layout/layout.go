@@ -1,7 +1,18 @@
-// Package layout works out how a batch's columns get from the source into the table, and brings the table's definition into line.
+// Package layout works out how a batch's columns get from the source into the table, and alters the table to match.
 //
-// NewShape names the source's columns and passes them through the transform. Fit matches the
-// result with the table, and lists the changes that the table needs. PrepareTable makes those changes.
+// There are three steps:
+//
+//   - NewShape gives the source's columns their warehouse names and types, and passes them through the transform. The
+//     columns that come out are called the result.
+//   - Fit matches the result with the table's columns. It returns a [Layout], and lists the changes that the table
+//     needs.
+//   - PrepareTable makes those changes.
+//
+// For example, with snake_case the source's "OrderID" becomes "order_id" in the result. If it is a bigint and the
+// table's column is an integer, Fit lists a change that widens the column.
+//
+// The loaded columns are those of the result that are written to the table. The key is the dataset's key, such as
+// updated_at, and never means the primary key.
 package layout
 
 import (
@@ -16,25 +27,29 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// Rules are what a plan asks of the columns.
+// Rules are what a batch's plan requires of the columns and the table.
 type Rules struct {
 	// EnforcesPrimaryKey makes the primary key, if there is one, a constraint on the table.
 	EnforcesPrimaryKey bool
-	// PicksLatest says that the key chooses among the versions of a row. That needs a primary key, and the key even if it is skipped.
+	// PicksLatest says that, of several rows with one primary key, the one with the highest key wins. That needs a
+	// primary key, and it needs the key column even if the config skips it.
 	PicksLatest bool
 	// KeepsVersions says that the table has a row for each version of a source's row.
 	KeepsVersions bool
 	// OnlyAdds says that no refresh updates or deletes a row.
 	OnlyAdds bool
-	// ReplacesRows says that the batch makes the table's rows match its own, so a primary key that the table already has can serve it.
+	// ReplacesRows says that the batch makes the table's rows match the rows that it read. It can then use a primary
+	// key that the table already has.
 	ReplacesRows bool
 	// ChangesTypes lets the batch change a column's type to one that is not wider.
 	ChangesTypes bool
 	// KeysOnly says that just the primary key is wanted.
 	KeysOnly bool
-	// KeyIsCursor says that the feed goes by the key, so the table can do without it. KeyIsRange says that the table is searched by it.
+	// KeyIsCursor says that the feed reads the source by the key, which the table need not have as a column. KeyIsRange
+	// says that the batch finds rows in the table by the key.
 	KeyIsCursor, KeyIsRange bool
-	// Named says that the rows are kept ones, whose columns have their warehouse names. Transformed says that they have been through the transform too.
+	// Named says that the rows were kept by an earlier batch, so their columns already have their warehouse names.
+	// Transformed says that they have been through the transform too.
 	Named, Transformed bool
 	// Copies are the source's columns that a transform must pass on unchanged.
 	Copies []string
@@ -55,7 +70,8 @@ type Input struct {
 	PrimaryKey        []string
 	// Partial says that the batch covers only some of the dataset's rows.
 	Partial bool
-	// Among are the source's columns by whose values it tells those from the others. Searches says that it looks for the rows that have some.
+	// Among are the source's columns whose values say which rows the batch covers, such as the name of a file. Searches
+	// says that the batch looks up the table's rows by those values.
 	Among    []drivers.Column
 	Searches bool
 	// Started is when the batch began, if it is recorded.
@@ -64,10 +80,11 @@ type Input struct {
 	Rehashed []string
 }
 
-// Conversion turns rows of some columns into rows of others.
+// Conversion describes how rows of the columns From become rows of the columns To, by dropping, renaming and casting.
 type Conversion struct {
 	From []drivers.Column
-	// Keep are the positions in From that go on, in ascending order, and To what they become.
+	// Keep are the positions in From of the columns that are kept, in ascending order. To[i] is what From[Keep[i]]
+	// becomes.
 	Keep []int
 	To   []drivers.Column
 }
@@ -82,7 +99,7 @@ func (c *Conversion) Add(position int, as drivers.Column) {
 type Layout struct {
 	Rules
 	Shape
-	// Loaded makes the table's columns of the Shape's Result.
+	// Loaded converts the Shape's Result into the table's columns.
 	Loaded Conversion
 	// Own are the columns that rowmill fills itself.
 	Own []drivers.Column
@@ -95,19 +112,21 @@ type Layout struct {
 	// Current are the columns of the unique index on the current versions, if the table keeps versions.
 	Current []string
 	Indexes [][]string
-	// Among are the table's columns for those of the Input.
+	// Among are the table's columns that correspond to Input.Among.
 	Among []drivers.Column
-	// Retypes are changes of type that the rows in the table cannot follow, and so are made once those are gone.
+	// Retypes are changes of type to which the table's present rows cannot be converted. They are made after those rows
+	// have been deleted.
 	Retypes []table.Change
 
 	// Versions says which of several loaded rows with one primary key is the latest.
 	Versions table.Versions
-	// FetchedVersions says the same of {{fetched}}. It is nil unless the key that tells is dropped after that.
+	// FetchedVersions is like Versions, but for the rows of {{fetched}}. It is nil unless the key column is dropped
+	// before the rows are loaded.
 	FetchedVersions *table.Versions
 }
 
-// Identity returns the loaded columns that identify a row, as far as any do: the
-// primary key, and the key too if the table can hold several versions of a row.
+// Identity returns the loaded columns that identify a row, if any do. Those are the primary key, and also the key if
+// the table can hold several versions of a row.
 func (l *Layout) Identity() []string {
 	if l.Key == "" || l.Constraint != nil || slices.Contains(l.PrimaryKey, l.Key) {
 		return l.PrimaryKey
@@ -127,7 +146,8 @@ func (l *Layout) Version() []string {
 	return version
 }
 
-// Incoming returns the result's columns in the types in which they come. Those that are loaded have the table's spelling.
+// Incoming returns the result's columns with the types that they have before any cast to the table's. The loaded ones
+// are named as the table names them.
 func (l *Layout) Incoming() (columns []drivers.Column) {
 	for position, column := range l.Result {
 		if at := slices.Index(l.Loaded.Keep, position); at >= 0 {
@@ -157,7 +177,8 @@ func (l *Layout) Untracked(d *spec.Dataset) (names []string) {
 	return append(names, l.rehashed...)
 }
 
-// Former returns the result that the source's former columns would give under the dataset's present definition, or nil if that cannot be told.
+// Former returns the result that an earlier list of source columns would give under the dataset's present definition.
+// It returns nil if the dataset has a transform, whose result cannot be worked out here.
 func (l *Layout) Former(d *spec.Dataset, source []drivers.Column, t *table.Table) (result []drivers.Column) {
 	if l.Transform != "" {
 		return nil

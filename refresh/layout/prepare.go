@@ -15,8 +15,8 @@ import (
 
 // PrepareTable fits a shape to the table, and makes the changes that the table needs, in short transactions of their own.
 //
-// A table that does not exist is created empty, unless createInLoad is set. It is then left to the load,
-// which is faster when it creates the table itself, and other sessions are kept from creating it until scratch is closed.
+// If the table does not exist, PrepareTable creates it empty, unless createInLoad is set. In that case the load creates
+// it, which is faster, and other sessions are kept from creating it until scratch is closed.
 func PrepareTable(ctx context.Context, in Input, shape Shape, createInLoad bool, scratch *rows.Scratch) (*Layout, error) {
 	t := in.Table
 	l, changes, err := Fit(ctx, in, shape)
@@ -60,7 +60,8 @@ func PrepareTable(ctx context.Context, in Input, shape Shape, createInLoad bool,
 	return l, t.Reload(ctx)
 }
 
-// MayWrite refuses a table that is someone else's.
+// MayWrite returns an error if the dataset's "into" is not a table, or is a table that rowmill did not create and may
+// not adopt.
 func MayWrite(d *spec.Dataset, t *table.Table) error {
 	switch {
 	case t.Exists() && !t.IsTable():
@@ -72,8 +73,9 @@ func MayWrite(d *spec.Dataset, t *table.Table) error {
 	}
 }
 
-// Open runs in the load's transaction. It creates the table if PrepareTable left that to the load,
-// or else makes sure that it is still as the layout expects, and stays so. It returns the table as it is then.
+// Open runs in the load's transaction. It creates the table if PrepareTable left that to the load. Otherwise it locks
+// the table's definition, and checks that the columns are still what the layout expects. It returns the table as it
+// then is.
 func (l *Layout) Open(ctx context.Context, prepared *table.Table) (*table.Table, error) {
 	t := prepared.Clone()
 	if !t.Exists() {
@@ -81,7 +83,7 @@ func (l *Layout) Open(ctx context.Context, prepared *table.Table) (*table.Table,
 	}
 	expected := slices.Clone(l.Loaded.To)
 	if len(l.Retypes) > 0 {
-		// A batch that is yet to change a type finds the old one.
+		// The Retypes have not been made yet, so those columns still have their old types.
 		for i, column := range expected {
 			have, _ := t.Column(column.Name)
 			expected[i] = have.Column

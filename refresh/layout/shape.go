@@ -17,15 +17,16 @@ import (
 
 // Shape is the source's columns under their warehouse names, and as they come out of the transform.
 type Shape struct {
-	// Fetched makes {{fetched}} of the source's rows.
+	// Fetched converts the source's rows into those of {{fetched}}.
 	Fetched Conversion
-	// Transform is the dataset's, unless the rows have been through it.
+	// Transform is the dataset's transform. It is empty if the rows have already been through it.
 	Transform string
 	// Result are the columns of the transform's result, or else of {{fetched}}.
 	Result []drivers.Column
 	// Reads are the OIDs of the tables that the transform reads, other than through {{table}}.
 	Reads []uint32
-	// Origins has each column of the transform's result, with the source's column that it copies, or "" if it is computed.
+	// Origins maps each column of the transform's result to the source column that it copies, or to "" if it is
+	// computed.
 	Origins map[string]string
 
 	names spec.Names
@@ -36,8 +37,8 @@ type Shape struct {
 	rehashed   []string
 }
 
-// NewShape applies the dataset's overrides, naming rules and transform to the source's
-// columns. After a usersql.TransformError, Fetched is valid. It is not for use in a transaction.
+// NewShape applies the dataset's overrides, naming rules and transform to the source's columns. If it returns a
+// usersql.TransformError, the Shape's Fetched is still valid. The connection must not be in a transaction.
 func NewShape(ctx context.Context, in Input) (Shape, error) {
 	shape, err := name(ctx, in)
 	shape.Result, shape.rehashed = shape.Fetched.To, in.Rehashed
@@ -121,7 +122,8 @@ func alreadyNamed(in Input) Shape {
 	return shape
 }
 
-// overrideFaults are the entries of "columns" that name no column, or could name two. Package privacy has already checked those that hide one.
+// overrideFaults returns an error for each entry of the config's "columns" that matches no column, or more than one.
+// Package privacy has already checked the entries that skip or mask a column.
 func overrideFaults(in Input) (faults []error) {
 	for _, name := range slices.Sorted(maps.Keys(in.Dataset.Columns)) {
 		isNamed := func(c drivers.Column) bool { return strings.EqualFold(c.Name, name) }

@@ -14,11 +14,13 @@ import (
 // typeChoice is the type in which a column is loaded, with the change that the table's column needs for that, if any.
 type typeChoice struct {
 	to pgcopy.Type
-	// now is made before the load, and onceEmpty when the load has taken the old rows out.
+	// now are the changes to make before the load. onceEmpty are those to make after the load has deleted the old rows.
 	now, onceEmpty []table.Change
 }
 
-// chooseType reconciles the type of a column of the table with that in which it now comes.
+// chooseType decides the type in which a column is loaded, given its type in the table and the type in which it now
+// arrives. For example, an integer column is widened if a bigint arrives, but a bigint column stays as it is if an
+// integer arrives.
 func chooseType(ctx context.Context, in Input, shape Shape, have table.Column, incoming drivers.Column) (typeChoice, error) {
 	t, to, schemaless := in.Table, incoming.Type, in.Traits.Schemaless
 	unchanged := typeChoice{to: have.Type}

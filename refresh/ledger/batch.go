@@ -24,7 +24,7 @@ const (
 	Held Status = "held"
 )
 
-// Counts are the rows of one batch.
+// Counts are the numbers of rows that one batch read and wrote.
 type Counts struct {
 	Read, Inserted, Updated, Deleted, Rejected, Mended int64
 	// Rechecked are the rows that the source sent again, and that had been read before.
@@ -44,9 +44,9 @@ type Start struct {
 	Kind    spec.Kind
 	Trigger string
 	JobID   int64
-	// ReadsAll says that every batch like it reads the whole source.
+	// ReadsAll says that every batch of this kind reads the dataset's whole source.
 	ReadsAll bool
-	// Withholds says that it leaves out the rows that were reverted or skipped.
+	// Withholds says that the batch leaves out the rows that were reverted or skipped.
 	Withholds bool
 	// Reason, if set, is why a table that follows a log is compared with its source.
 	Reason string
@@ -60,13 +60,13 @@ type Attempt struct {
 	Held []int64
 }
 
-// Record shows batches as running. It is the only thing that commits ahead of their rows.
-// Nothing depends on that commit, so it does not wait for the disk.
+// Record inserts the batches with the status "running", and commits that before any rows are read. Losing this commit
+// in a crash would do no harm, so it does not wait for the disk.
 func Record(ctx context.Context, conn *pgx.Conn, starts []Start) ([]Attempt, error) {
 	attempts := make([]Attempt, len(starts))
 	statements := &pgx.Batch{}
 	for i, s := range starts {
-		// Under the dataset's lock, no other batch can truly be running.
+		// The caller holds the dataset's lock, so any other batch that is still marked as running was abandoned.
 		statements.Queue(`with abandoned as (
 				update rowmill.batch set status = 'failed', finished_at = now(), error = 'the process that ran it was lost'
 				where dataset = $1 and status = 'running' and kind <> 'follow'
@@ -90,7 +90,7 @@ func HeldBatches(ctx context.Context, conn *pgx.Conn, dataset string) (ids []int
 	return ids, err
 }
 
-// Ending is how a batch that commits is completed.
+// Ending is the outcome of a batch that is about to commit.
 type Ending struct {
 	ID     int64
 	Status Status
@@ -104,11 +104,12 @@ type Ending struct {
 	// Undo is nil unless the batch can be reverted. What is kept for that expires after UndoMaxAge.
 	Undo       json.RawMessage
 	UndoMaxAge time.Duration
-	// Overwrote are the batches whose rows it displaced, or nil if that is not known.
+	// Overwrote are the earlier batches whose rows this one updated or deleted, or nil if they are not known.
 	Overwrote []int64
 }
 
-// keptSoFarSQL is the running total of kept bytes, up to the batch b.
+// keptSoFarSQL is the total size in bytes of the rows that the dataset has kept for undo, over all the batches before
+// b.
 const keptSoFarSQL = `coalesce((select kept_before + rowmill.undo_bytes(id) from rowmill.batch
 	where dataset = b.dataset and undo_until is not null and status = 'succeeded' order by kept_before desc, applied desc limit 1), 0)`
 
@@ -129,7 +130,7 @@ func QueueEnding(statements *pgx.Batch, e Ending) {
 	QueueNotice(statements, e.ID)
 }
 
-// QueueStatus gives another status to a batch that changed no rows, along with the others of its commit.
+// QueueStatus sets the status of a batch that changed no rows, so that it matches the other batches of its commit.
 func QueueStatus(statements *pgx.Batch, id int64, status Status) {
 	statements.Queue(`update rowmill.batch set status = $2 where id = $1`, id, status)
 	QueueNotice(statements, id)
@@ -138,12 +139,12 @@ func QueueStatus(statements *pgx.Batch, id int64, status Status) {
 const noticeSQL = `pg_notify('rowmill_batch', json_build_object('id', id, 'dataset', dataset, 'status', status,
 	'target', target, 'rows_inserted', rows_inserted, 'rows_updated', rows_updated, 'rows_deleted', rows_deleted)::text)`
 
-// QueueNotice tells those who LISTEN how a batch stands, once the transaction commits.
+// QueueNotice sends a batch's status and counts to the channel rowmill_batch, by NOTIFY, when the transaction commits.
 func QueueNotice(statements *pgx.Batch, id int64) {
 	statements.Queue(`select `+noticeSQL+` from rowmill.batch where id = $1`, id)
 }
 
-// Failure is how a batch that did not commit is completed.
+// Failure is the outcome of a batch that did not commit.
 type Failure struct {
 	Attempt
 	Status Status
@@ -156,8 +157,9 @@ type Sender interface {
 	SendBatch(context.Context, *pgx.Batch) pgx.BatchResults
 }
 
-// Fail completes batches that are still running, and returns the status that they have then.
-// If their connection broke during COMMIT, it waits for that to end, and so sees how it did.
+// Fail records the failures of batches that are still marked as running, and returns the status that the first one then
+// has. That may be Succeeded: if the batches' connection broke during COMMIT, the update waits for the commit's row
+// locks, and so learns whether it went through.
 func Fail(ctx context.Context, db Sender, failures []Failure) (Status, error) {
 	first := failures[0]
 	status := first.Status
@@ -172,7 +174,7 @@ func Fail(ctx context.Context, db Sender, failures []Failure) (Status, error) {
 	return status, err
 }
 
-// Supersede gives up held batches whose rows a later batch has read again.
+// Supersede marks held batches as failed and deletes their kept rows, because a later batch has read those rows again.
 func Supersede(ctx context.Context, conn *pgx.Conn, held []int64) error {
 	if len(held) == 0 {
 		return nil
@@ -183,8 +185,8 @@ func Supersede(ctx context.Context, conn *pgx.Conn, held []int64) error {
 	return err
 }
 
-// LastEmptied returns the cursor from which a dataset's last refresh read, not counting
-// those that continued another. It is empty if that refresh read from the beginning.
+// LastEmptied returns the cursor at which a dataset's last refresh started. A batch that only continued a catch-up does
+// not count. The cursor is empty if that refresh read from the beginning.
 func LastEmptied(ctx context.Context, conn *pgx.Conn, dataset string) (from string, err error) {
 	err = conn.QueryRow(ctx, `select coalesce((select case when kind = 'refresh' then cursor_from end from rowmill.batch
 		where dataset = $1 and status = 'succeeded' and kind in ('refresh', 'full') and not continues
@@ -192,8 +194,9 @@ func LastEmptied(ctx context.Context, conn *pgx.Conn, dataset string) (from stri
 	return from, err
 }
 
-// VersionTime returns the time by which a dataset's batch dates versions: when the first batch of its commit began. If the clock
-// has been set back since the last batch that stands, it is just after that one's time instead.
+// VersionTime returns the time that a batch of a history table gives to the versions that it writes. That is when the
+// earliest of the batches in commit began. If the clock has been set back, it is instead a microsecond after the time
+// of the last batch that was not reverted, so that versions stay in order.
 func VersionTime(ctx context.Context, conn *pgx.Conn, dataset string, commit []int64) (at time.Time, err error) {
 	err = conn.QueryRow(ctx, `select greatest((select min(started_at) from rowmill.batch where id = any($2)),
 		(select (undo ->> 'valid_from')::timestamptz + interval '1 microsecond' from rowmill.batch
@@ -201,10 +204,11 @@ func VersionTime(ctx context.Context, conn *pgx.Conn, dataset string, commit []i
 	return at, err
 }
 
-// EveryError is the texts for which QueueErrorRemoval removes them all, since each has the empty text in it.
+// EveryError makes QueueErrorRemoval replace all of a dataset's errors, since every error contains the empty string.
 var EveryError = []string{""}
 
-// QueueErrorRemoval puts a note in place of each of a dataset's recorded errors that has one of these texts in it.
+// QueueErrorRemoval replaces with note each recorded error of a dataset that contains one of the texts. An error may
+// quote a value that has since been masked or erased.
 func QueueErrorRemoval(statements *pgx.Batch, dataset string, texts []string, note string) {
 	statements.Queue(`select rowmill.remove_errors($1, $2, $3)`, dataset, texts, note)
 }

@@ -37,7 +37,8 @@ func GrantedByOthers(ctx context.Context, conn *pgx.Conn, dataset string, tableI
 	return pgx.CollectRows(found, pgx.RowTo[string])
 }
 
-// QueueTakeover records that removed datasets no longer answer for any rows, because another has taken those over.
+// QueueTakeover records that these datasets, which are no longer configured, own no rows any more, because another
+// dataset has taken their rows over.
 func QueueTakeover(statements *pgx.Batch, predecessors []string) {
 	if len(predecessors) > 0 {
 		statements.Queue(`update rowmill.dataset_state set table_id = 0 where dataset = any($1)`, predecessors)

@@ -32,8 +32,8 @@ func (r *Rejects) Add(column, reason string, record []byte) error {
 // Close frees the space.
 func (r *Rejects) Close() { r.spool.Close() }
 
-// Save stores the rejects for a batch. One that an earlier batch of the dataset has stored is
-// left out, since a dataset that reads its rows again would otherwise store it at every refresh.
+// Save stores the rejects of a batch. It leaves out any that an earlier batch of the dataset has stored, since a
+// dataset that reads the same rows at every refresh would otherwise store them each time.
 func (r *Rejects) Save(ctx context.Context, conn *pgx.Conn, dataset string, batch int64) error {
 	stage, err := table.NewStage(ctx, conn, rows.Result{Columns: rejectColumns, Rows: r.spool.Stream})
 	if err != nil || stage.Rows == 0 {
@@ -47,18 +47,20 @@ func (r *Rejects) Save(ctx context.Context, conn *pgx.Conn, dataset string, batc
 	return err
 }
 
-// StandingRejects are the rejected rows of which no later version has been loaded.
+// StandingRejects counts the rejects that still stand: the rejected rows of which no later version has been loaded. For
+// example, if order 7 is rejected, Count is 1 until order 7 is corrected at the source and read again.
 type StandingRejects struct {
 	Count int64 `json:"count"`
-	// Rows has a hash of the primary key of each, as far as they have one, up to mostKnownRejects.
+	// Rows has the hashes of the rejects' primary keys, for up to mostKnownRejects of them. Other rejects, and those
+	// with no primary key, are only counted.
 	Rows []uint64 `json:"rows,omitempty"`
-	// Files has those of the rejects that came from each file, for up to mostKnownRejects files.
+	// Files has the rejects of each file, by the file's name, for up to mostKnownRejects files.
 	Files map[string]StandingRejects `json:"files,omitempty"`
 }
 
 const mostKnownRejects = 1000
 
-// Add notes a row. hash is 0 if it has no primary key.
+// Add counts a rejected row. hash is the hash of its primary key, or 0 if it has none.
 func (s *StandingRejects) Add(hash uint64) {
 	if hash != 0 && slices.Contains(s.Rows, hash) {
 		return
@@ -73,7 +75,7 @@ func (s *StandingRejects) Add(hash uint64) {
 func (s *StandingRejects) AddFromFile(hash uint64, file string) {
 	s.Add(hash)
 	if !slices.Contains(s.Rows, hash) {
-		// It was only counted.
+		// The list of hashes is full, so the row was only counted. The file's own list must agree.
 		hash = 0
 	}
 	own := s.Files[file]
@@ -90,8 +92,9 @@ func (s *StandingRejects) setFile(file string, own StandingRejects) {
 	}
 }
 
-// WithoutFiles returns the rejects once a batch has read some files. Those of a file that was read again end.
-// Those of a file that was overwritten stand, but are no longer that file's. The map is a feed.Advance's Files.
+// WithoutFiles returns the rejects that stand after a batch has read some files. isReadAgain is the Files of a
+// feed.Advance. If it is true for a file, that file's rejects are dropped. If it is false, the file was overwritten:
+// its old rejects still stand, but no longer belong to that name.
 func (s StandingRejects) WithoutFiles(isReadAgain map[string]bool) StandingRejects {
 	s.Rows, s.Files = slices.Clone(s.Rows), maps.Clone(s.Files)
 	for file, own := range s.Files {
@@ -108,7 +111,8 @@ func (s StandingRejects) WithoutFiles(isReadAgain map[string]bool) StandingRejec
 	return s
 }
 
-// Then returns the rejects that stand once a batch has read some of their rows again, and has made its own.
+// Then returns the rejects that stand after a batch. readAgain has the hashes of the rejected rows that the batch read
+// again, which are dropped, and made are the batch's own rejects, which are added.
 func (s StandingRejects) Then(readAgain map[uint64]bool, made StandingRejects) StandingRejects {
 	next := StandingRejects{Count: s.Count - int64(len(s.Rows)) + made.Count - int64(len(made.Rows))}
 	for _, hash := range s.Rows {
@@ -130,5 +134,6 @@ func (s StandingRejects) Then(readAgain map[uint64]bool, made StandingRejects) S
 	return next
 }
 
-// WithoutKeys returns the rejects with no trace of their primary keys. Only a batch that reads everything can then end them.
+// WithoutKeys returns the count alone, without the hashes of the primary keys. Only a batch that reads everything can
+// then clear it.
 func (s StandingRejects) WithoutKeys() StandingRejects { return StandingRejects{Count: s.Count} }

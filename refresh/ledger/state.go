@@ -1,5 +1,14 @@
-// Package ledger is the engine's bookkeeping in the schema rowmill: each dataset's
-// lock and state, and the record of each batch. Its calls run in whatever transaction their connection is in.
+// Package ledger is the engine's bookkeeping in the schema rowmill.
+//
+//   - A dataset's [Lock] is the advisory lock that its writer holds.
+//   - Its [State] is what one batch leaves for the next, such as the cursor. It is stored in rowmill.dataset_state.
+//   - Each batch has a row in rowmill.batch.
+//
+// For example, a refresh calls TryLock, Record and LoadState. It then calls QueueState and QueueEnding in the
+// transaction that writes its rows, or Fail if that transaction does not commit.
+//
+// A function whose name begins with Queue only adds statements to a pgx.Batch, which the caller sends. The others run
+// in whatever transaction their connection is in.
 package ledger
 
 import (
@@ -17,7 +26,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/spec"
 )
 
-// State is a dataset's position, with all that the position belongs to. It is stored as JSON.
+// State is what a dataset remembers from one batch to the next: how far it has read, and the definition and the table
+// that it had then. Package resume compares those with the present ones. It is stored as JSON.
 type State struct {
 	Source      string          `json:"source"`
 	SourceTable string          `json:"source_table,omitempty"`
@@ -25,13 +35,14 @@ type State struct {
 	Mode        spec.Mode       `json:"mode,omitempty"`
 	Key         string          `json:"key,omitempty"`
 	Constants   []spec.Constant `json:"constants,omitempty"`
-	// Follows says that the table was last loaded at a known place in its source's log.
+	// Follows says that the table was last loaded at a known position in its source's log.
 	Follows bool `json:"follows,omitempty"`
 
 	// TableID is 0 until the table exists.
 	TableID int64  `json:"table_id"`
 	Target  string `json:"target"`
-	// Storage and Filled tell a table that was truncated from one that rowmill left empty.
+	// Storage identifies the table's files, which TRUNCATE replaces, and Filled says that rowmill left rows in the
+	// table. Together they distinguish a table that someone truncated from one that rowmill left empty.
 	Storage int64 `json:"storage"`
 	Filled  bool  `json:"filled,omitempty"`
 
@@ -41,30 +52,34 @@ type State struct {
 
 	// Lineage is what became of those columns in the table.
 	Lineage lineage.Columns `json:"lineage,omitzero"`
-	// Incomplete, if set, says what the table lacks that only a user can have loaded, and by which command.
+	// Incomplete, if set, is a message that says what the table lacks and which command a user must run to load it.
 	Incomplete string `json:"incomplete,omitempty"`
 	// Rejects are the rows that the table lacks, or has in an old version, because on_bad_value rejected them.
 	Rejects StandingRejects `json:"rejects,omitzero"`
-	// Unsettled are the files that the last batch left unread.
+	// Unsettled are the files that the last batch left unread because they were still changing.
 	Unsettled UnsettledFiles `json:"unsettled,omitzero"`
 	// Privacy says which columns the warehouse has in the clear, and which masked.
 	Privacy privacy.Record `json:"privacy,omitzero"`
-	// Reshaped says that the columns or their masks have changed since the unsettled rows were last read, so that those may all look changed.
+	// Reshaped says that the columns or their masks have changed since the rows with unsettled keys were last read.
+	// Those rows may then all look changed when they are rechecked.
 	Reshaped bool `json:"reshaped,omitempty"`
-	// Granted are the roles that grant has named.
+	// Granted are the roles that the config's grant has given access to the table.
 	Granted []string `json:"granted,omitempty"`
 
-	// TriesRows says that the warehouse has refused a row of the dataset, so rows are tried before they are written.
+	// TriesRows says that the warehouse has refused a row of this dataset before. Later batches then test their rows
+	// before writing them, so that a refused row can be named or rejected.
 	TriesRows bool `json:"tries_rows,omitempty"`
 	// Sends says that rows or notifications of the dataset may be waiting to be sent.
 	Sends bool `json:"sends,omitempty"`
 
-	// Doubt, if set, is why an upgrade has put the table's rows in doubt. It stops the dataset until a user settles it.
+	// Doubt, if set, is why an upgrade of rowmill cannot vouch for the table's rows. The dataset stays stopped until a
+	// user settles the doubt.
 	Doubt string `json:"doubt,omitempty"`
 
 	Position feed.Position `json:"position"`
 	Skipped  feed.Skipped  `json:"skipped,omitzero"`
-	// Undecided is how many rows the last delete check found missing and did not load, because Skipped cannot tell whether they should be.
+	// Undecided is how many missing rows the last delete check did not load, because Skipped cannot tell whether they
+	// were left out on purpose.
 	Undecided int64 `json:"undecided,omitempty"`
 	// Reverted are the source's rows that the last comparisons did not load, because their batch was reverted.
 	Reverted KeptOut `json:"reverted,omitzero"`
@@ -78,16 +93,18 @@ type KeptOut struct {
 	Files int `json:"files,omitempty"`
 }
 
-// Begun reports whether the dataset has anything to lose by starting over.
+// Begun reports whether the dataset has rows in its table or a cursor.
 func (s State) Begun() bool { return s.Filled || s.Position.HasCursor() }
 
-// WithTableOf returns the state with what another says of the table and of things outside the dataset, which going back to an earlier position does not undo.
+// WithTableOf returns s with the fields of other that describe the table and its surroundings, such as its columns and
+// grants. Going back to an earlier position, as a revert does, must not undo those.
 func (s State) WithTableOf(other State) State {
 	s.Sends, s.Granted, s.Lineage, s.Incomplete, s.Privacy = other.Sends, other.Granted, other.Lineage, other.Incomplete, other.Privacy
 	return s
 }
 
-// Defined returns the state as that of a dataset with this definition.
+// Defined returns s updated to the definition d, with any doubt cleared. A mode that has no cursor also drops the
+// stored one.
 func (s State) Defined(d *spec.Dataset, mode spec.Mode) State {
 	s.Source, s.SourceTable, s.Strategy, s.Mode = d.Source, d.Table, d.Strategy, mode
 	s.Key, s.Constants, s.Target, s.Doubt = d.Key, d.Constants, d.Into.String(), ""

@@ -4,9 +4,9 @@ import "time"
 
 // UnsettledFiles are the files that a dataset leaves unread because they keep changing.
 type UnsettledFiles struct {
-	// Since has the time at which each was first left, for up to mostUnsettled of them.
+	// Since has the time at which each file was first left unread, for up to mostUnsettled files.
 	Since map[string]time.Time `json:"since,omitempty"`
-	// Overdue names one that has been left for too long, if there is any.
+	// Overdue is the name of one file that has been left unread for too long, or is empty.
 	Overdue string `json:"overdue,omitempty"`
 }
 
@@ -16,7 +16,7 @@ const (
 	unsettledGrace = 15 * time.Minute
 )
 
-// Then returns the files once a batch has left those with these names.
+// Then returns the unsettled files after a batch that left the named files unread.
 func (u UnsettledFiles) Then(names []string, now time.Time, settleLag time.Duration) UnsettledFiles {
 	if len(names) == 0 {
 		return UnsettledFiles{}

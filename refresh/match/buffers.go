@@ -2,12 +2,13 @@ package match
 
 import "github.com/rowmill/rowmill/drivers/pgcopy"
 
-// mostHeldBytes bounds the rows that a window holds. It is reached if they average about 1 kB.
+// mostHeldBytes limits the memory that a window's rows may take. It is reached if they average about 1 kB.
 const mostHeldBytes = 16 << 20
 
-// buffers are those that a window's rows are read into.
+// buffers are the buffers into which a window's rows are read.
 type buffers struct {
-	// holds says that a row stays as it is until it has left the window. It turns false if the rows take too much memory.
+	// holds says that a row's buffer is not reused until the row has left the window. It turns false if the rows take
+	// too much memory.
 	holds bool
 	// used are in the order in which they were taken.
 	used []usedBuffer
@@ -19,7 +20,7 @@ type usedBuffer struct {
 	first int64
 }
 
-// take returns an empty buffer, once so many rows have been read.
+// take returns an empty buffer. read is how many rows have been read so far.
 func (b *buffers) take(read int64) *pgcopy.Buffer {
 	size := 0
 	for _, used := range b.used {

@@ -8,7 +8,7 @@ import (
 	"github.com/rowmill/rowmill/refresh/spill"
 )
 
-// Diff is how a table differs from a result. Rows that are in both are forgotten.
+// Diff is how a table differs from a result. Rows that are in both are only counted.
 type Diff struct {
 	// Same is the number of rows that are in both.
 	Same int64
@@ -23,7 +23,7 @@ type Diff struct {
 
 // CTID is where a row lies in a table.
 type CTID struct {
-	// Partition is the row's tableoid, or 0 for a table of one piece.
+	// Partition is the row's tableoid, or 0 if the table has no partitions.
 	Partition uint32
 	// Tuple is its ctid: the block number, then 16 bits of offset.
 	Tuple uint64
@@ -32,10 +32,13 @@ type CTID struct {
 // TableRows reads a table for Compare.
 type TableRows struct {
 	Next rows.Next
-	// Split takes a row as it was read and returns it as the result would have it, with its CTID. It may change the count of columns in place.
+	// Split separates a row, as Next read it, into its CTID and the row as the result would have it. It may overwrite
+	// the row's count of columns in place.
 	Split func(pgcopy.Row) (pgcopy.Row, CTID)
-	// Exchange, if set, is given some of the rows that the result has in another version: those that pass at about the same time on both sides.
-	// old is as it was read. The caller must put the new version in its place, and the Diff counts it as Same. No two rows may share a group.
+	// Exchange, if set, lets the caller update changed rows during the comparison. Compare calls it when a row of the
+	// table and its new version arrive at about the same time. old is the row as Next read it. The caller must replace
+	// it with new, and the Diff then counts the row as Same. Exchange may be set only if no two rows of a side share a
+	// group.
 	Exchange func(old pgcopy.Row, ctid CTID, new pgcopy.Row) error
 }
 
@@ -91,10 +94,12 @@ func Compare(ctx context.Context, result rows.Stream, table TableRows, fingerpri
 	return d, nil
 }
 
-// Rows yields the result's rows that are in these of Added and Became, in the order they came.
+// Rows yields the result's rows that are in any of the sets, in their original order. Each set is the Diff's Added or
+// Became.
 func (d *Diff) Rows(sets ...*Set) rows.Stream { return Pick(&d.unmatched, sets...) }
 
-// CTIDs calls visit with the table's rows that are in these of Removed and Was, in the order they came.
+// CTIDs calls visit with the CTID of each of the table's rows that is in any of the sets, in the order in which they
+// were read. Each set is the Diff's Removed or Was.
 func (d *Diff) CTIDs(visit func(CTID) error, sets ...*Set) error {
 	if total(sets) == 0 {
 		return nil
@@ -108,7 +113,8 @@ func (d *Diff) CTIDs(visit func(CTID) error, sets ...*Set) error {
 	})
 }
 
-// Spare takes some of the table's rows out of Removed, and counts them as Same. It returns those of them that are in Was instead.
+// Spare keeps some of the table's rows from being deleted. It takes the rows that spared lists out of Removed, and
+// counts them as Same. It returns the listed rows that are in Was, and leaves those there.
 func (d *Diff) Spare(ctx context.Context, spared func(visit func(CTID) error) error) (paired Set, err error) {
 	var matcher Matcher
 	defer matcher.Close()
@@ -148,7 +154,7 @@ func (d *Diff) Spare(ctx context.Context, spared func(visit func(CTID) error) er
 	return paired, err
 }
 
-// Hashes calls visit with each of some hashes.
+// Hashes is a sequence of hashes. It calls visit with each one.
 type Hashes func(visit func(hash uint64)) error
 
 // Withhold takes rows out of Added and Became: one for each of the hashes, if there is a row with that hash.
@@ -181,7 +187,8 @@ func (d *Diff) Unpair(ctx context.Context, hash func(pgcopy.Row) uint64, unpaire
 	return err
 }
 
-// pick calls visit with each row in some of Added and Became. It picks one for each of the hashes, if there is a row with that hash.
+// pick calls visit with the number of each row in the sets, and says whether the row is picked. Each of the hashes
+// picks at most one row that has that hash.
 func (d *Diff) pick(ctx context.Context, sets []*Set, hash func(pgcopy.Row) uint64, hashes Hashes, visit func(number int64, isPicked bool)) error {
 	var matcher Matcher
 	defer matcher.Close()

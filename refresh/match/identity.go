@@ -18,7 +18,7 @@ type identityColumn struct {
 	family   pgcopy.Type
 }
 
-// Family is the widest type whose values an Identity hashes as it does those of t.
+// Family returns the widest type whose values hash like those of t. For example, the family of smallint is bigint.
 func Family(t pgcopy.Type) pgcopy.Type {
 	switch {
 	case t.IsInteger():
@@ -41,7 +41,8 @@ func NewIdentity(columns []drivers.Column, positions []int) Identity {
 
 const (
 	nullHash = 0xb5ad4eceda1ce2a9
-	// numericScale is where a numeric's display scale starts, which does not change its value.
+	// numericScale is the offset of the display scale in a binary numeric. Hash skips those two bytes, so that 1.5 and
+	// 1.50 hash alike.
 	numericScale = 6
 )
 
@@ -74,12 +75,12 @@ func combine(a, b uint64) uint64 {
 	return xxh3.Hash(both[:])
 }
 
-// Fingerprint says how rows compare: those of one group are versions of each
-// other, and the same if exact is equal too.
+// Fingerprint returns the two hashes by which a row is compared. Rows with the same group are versions of one another.
+// If exact is the same too, they are equal.
 type Fingerprint func(pgcopy.Row) (group, exact uint64)
 
-// Whole compares whole rows, and takes those of one identity as versions of
-// each other. With no identity columns, no row is a version of another.
+// Whole is a Fingerprint that compares whole rows, and takes rows with the same identity for versions of one another.
+// If the identity has no columns, no row is a version of another.
 func (id Identity) Whole(row pgcopy.Row) (group, exact uint64) {
 	if len(id) == 0 {
 		hash := xxh3.Hash128(row)
@@ -88,11 +89,12 @@ func (id Identity) Whole(row pgcopy.Row) (group, exact uint64) {
 	return id.Hash(row), xxh3.Hash(row)
 }
 
-// Alone compares identities and nothing else.
+// Alone is a Fingerprint that compares only the identity, and ignores the other columns.
 func (id Identity) Alone(row pgcopy.Row) (group, exact uint64) { return id.Hash(row), 0 }
 
-// Counted is for an identity of one column, which many rows of so many columns may share. One
-// of them that has changed is best recognised by the first other column, which is often an id.
+// Counted returns a Fingerprint for an identity of one column that many rows may share, such as a date. columns is how
+// many columns the rows have. The upper 32 bits of exact are a hash of the first other column, which is often an id, so
+// that a changed row is most likely paired with its own old version.
 func (id Identity) Counted(columns int) Fingerprint {
 	hint := 0
 	if id[0].position == 0 && columns > 1 {
@@ -103,5 +105,6 @@ func (id Identity) Counted(columns int) Fingerprint {
 	}
 }
 
-// Scatter hashes a group, so that a sum over groups tells one set of them from another.
+// Scatter hashes a group, so that different sets of groups have different sums. Without it, the ids 1 and 4 would have
+// the same sum as 2 and 3.
 func Scatter(group uint64) uint64 { return combine(group, 0) }

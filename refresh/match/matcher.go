@@ -1,6 +1,20 @@
-// Package match finds how two sets of rows differ, from their fingerprints,
-// whatever their order and in bounded memory. It serves replace, verify, the
-// delete check and the search for late rows.
+// Package match finds how two sets of rows differ, in bounded memory and whatever their order. It serves replace,
+// verify, the delete check and the search for late rows.
+//
+// Rows are compared by a [Fingerprint] of two hashes. The first is the row's group, usually a hash of its primary key:
+// rows of one group are versions of one another. The second, called exact, is usually a hash of the whole row.
+//
+// For example, a table has the rows (1, a), (2, b) and (3, c), and the source's result has (1, a), (2, x) and (4, d).
+// [Compare] returns this [Diff]:
+//
+//	Same     1 row
+//	Was      (2, b)
+//	Became   (2, x)
+//	Removed  (3, c)
+//	Added    (4, d)
+//
+// Compare reads both sides at once, and drops the equal rows that arrive at about the same time. It gives the
+// fingerprints of the rest to a [Matcher], which sorts them on disk.
 package match
 
 import (
@@ -14,7 +28,7 @@ import (
 // Matcher pairs old records with new ones. The zero Matcher is ready.
 type Matcher struct{ old, new sorter }
 
-// Group is what became of the records of one group, each given by its Ref.
+// Group is how the old and the new records of one group differ. Each record is given by its Ref.
 type Group struct {
 	// Same are the new records that equal an old one, if they were asked for.
 	Same []int64
@@ -24,7 +38,8 @@ type Group struct {
 	Removed, Added []int64
 }
 
-// spread is an odd number, so multiplying by it keeps groups apart. It evens out those that are plain integers.
+// spread is multiplied into each group, so that groups which are small integers are spread evenly for the sorter. It is
+// odd, so distinct groups stay distinct.
 const spread = 0x9e3779b97f4a7c15
 
 // Old adds a record to the old side.
@@ -45,9 +60,9 @@ func (m *Matcher) Close() {
 	m.new.runs.Close()
 }
 
-// Match calls visit with each group in which the sides differ. Equal records
-// cancel one for one. Of the rest, those that agree in the upper half of Exact
-// are paired first, and then those with the lowest Ref.
+// Match calls visit with each group in which the sides differ. Each old record cancels at most one equal new record.
+// The rest are paired as Was and Became: first those that agree in the upper 32 bits of Exact, which Identity.Counted
+// uses as a hint, and then those with the lowest Ref.
 func (m *Matcher) Match(ctx context.Context, withSame bool, visit func(*Group)) error {
 	old, fresh := m.old.sorted(), m.new.sorted()
 	var g Group

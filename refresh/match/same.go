@@ -10,7 +10,7 @@ import (
 	"github.com/rowmill/rowmill/refresh/spill"
 )
 
-// Differ reports whether two streams have other rows, whatever their order.
+// Differ reports whether two streams have different rows. Their order does not matter.
 func Differ(a, b rows.Stream) (bool, error) {
 	var sums [2]uint64
 	for i, stream := range []rows.Stream{a, b} {

@@ -48,11 +48,12 @@ func Pick(spool *rows.Spool, sets ...*Set) rows.Stream {
 	}
 }
 
-// Except yields the rows of a spool whose hash is none of some hashes.
+// Except yields the rows of a spool whose hash is not among the hashes.
 func Except(ctx context.Context, spool *rows.Spool, hash func(pgcopy.Row) uint64, hashes Hashes) (rows.Stream, error) {
 	var matcher Matcher
 	defer matcher.Close()
-	// No row has this Exact, so none cancels a hash that another may need.
+	// The rows have an Exact of 0, so none cancels a hash. A group with a hash then has a pair in Was, and all of its
+	// rows are left out.
 	if err := hashes(func(hash uint64) { matcher.Old(spill.Record{Group: hash, Exact: 1}) }); err != nil {
 		return nil, err
 	}

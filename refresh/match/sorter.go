@@ -33,7 +33,8 @@ func (s *sorter) add(record spill.Record) {
 	}
 }
 
-// endRun deals the pending records into buckets by their top bits, which leaves little to sort.
+// endRun sorts the pending records and stores them as a run. It first distributes them into buckets by their top bits,
+// so that each bucket needs little sorting.
 func (s *sorter) endRun() {
 	shift := 64 - min(bits.Len(uint(len(s.pending))), 16)
 	ends := make([]int32, 1<<(64-shift)+1)

@@ -22,21 +22,24 @@ type entry struct {
 	row pgcopy.Row
 }
 
-// window is the table's most recently read rows, in a ring.
+// window is a ring of the table's most recently read rows, each of which waits for an equal row of the result. One that
+// is still waiting when its slot is reused is passed to evict.
 type window struct {
 	table       TableRows
 	fingerprint Fingerprint
 	evict       func(*entry)
 
 	ring []entry
-	// index finds a row by its fingerprint. A row that is overwritten in it only takes the slow way.
+	// index finds a row's slot by its fingerprint. After a collision a row may be missed here, and is then matched
+	// later by the Matcher.
 	index   []uint16
 	indexed int64
-	// read counts the table's rows. expected is the one that should match next, and misses how often it has not.
+	// read counts the table's rows that have been read. expected is the number of the row that should match next.
+	// misses counts the result's rows that have found no match since the last one that did.
 	read, expected, misses int64
 
 	buffers buffers
-	// buf is the one that is being read, and next its first row that has not been.
+	// buf is the current buffer, and next is the index of its first unread row.
 	buf   *pgcopy.Buffer
 	next  int
 	ended bool
@@ -46,8 +49,8 @@ func newWindow(table TableRows, fingerprint Fingerprint, evict func(*entry)) *wi
 	return &window{table: table, fingerprint: fingerprint, evict: evict, buffers: buffers{holds: table.Exchange != nil}, buf: &pgcopy.Buffer{}}
 }
 
-// keepAhead reads the table on. After a long run of misses the two sides are
-// taken to have moved on together, as they do through a stretch of changed rows.
+// keepAhead reads the table until it is lead rows past the expected one. After many misses it reads further, on the
+// assumption that both sides are passing through a run of changed rows.
 func (w *window) keepAhead() error {
 	for !w.ended && w.read < w.expected+max(w.misses-lead/2, 0)+lead {
 		if err := w.readRow(); err != nil {
@@ -85,7 +88,8 @@ func (w *window) readRow() error {
 	return nil
 }
 
-// cancel takes out a waiting row with this fingerprint, and returns nil if it finds none. While rows can be exchanged, one of the same group will do.
+// cancel removes and returns a waiting row with this fingerprint, or returns nil if it finds none. As long as rows can
+// be exchanged, only the group has to match.
 func (w *window) cancel(group, exact uint64) *entry {
 	slot := w.expected % windowSize
 	found := w.expected < w.read && w.expected >= w.read-windowSize && w.matches(slot, group, exact)
@@ -109,7 +113,8 @@ func (w *window) matches(slot int64, group, exact uint64) bool {
 	return e.waiting && e.group == group && (e.exact == exact || w.buffers.holds)
 }
 
-// lookUp brings the index up to date only when it is needed, which for an unchanged table is never.
+// lookUp returns the slot that may hold a row with this fingerprint. The index is updated only here, so an unchanged
+// table never pays for it.
 func (w *window) lookUp(group, exact uint64) int64 {
 	const indexBits = 17
 	bucket := func(group, exact uint64) uint64 {

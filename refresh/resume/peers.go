@@ -36,8 +36,9 @@ func namesOf(peers []ledger.Peer) (names []string) {
 	return names
 }
 
-// WithOwnRows returns the standing with its Scope narrowed to the rows that the dataset answers for. Those are all that have its
-// constants, but for the rows of the datasets that add to the same table. A dataset that is new to the table takes over the rows of removed ones.
+// WithOwnRows returns the Standing with its Scope narrowed to the dataset's own rows. Those are all the rows that have
+// its constants, except the rows of its peers. A dataset that is new to the table also takes over the rows of peers
+// that are no longer configured.
 func (s Standing) WithOwnRows(ctx context.Context) (Standing, error) {
 	defined, removed, err := s.peers(ctx)
 	s.Scope.Except, s.Predecessors = namesOf(defined), namesOf(removed)
@@ -47,13 +48,14 @@ func (s Standing) WithOwnRows(ctx context.Context) (Standing, error) {
 	return s, err
 }
 
-// OwnRows returns the rows that the dataset answers for.
+// OwnRows returns the Scope that WithOwnRows would set.
 func (s Standing) OwnRows(ctx context.Context) (table.Scope, error) {
 	own, err := s.WithOwnRows(ctx)
 	return own.Scope, err
 }
 
-// refuseUnowned fails if the table is shared and has rows that could be any dataset's.
+// refuseUnowned fails if the table is shared and has rows that no batch wrote, since they could belong to any of its
+// datasets.
 func (s Standing) refuseUnowned(ctx context.Context) error {
 	if len(s.Scope.Except) == 0 {
 		return nil

@@ -12,7 +12,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/txn"
 )
 
-// TakeOverOldName moves the state and history of renamed_from to the dataset's name. It is not for use in a transaction.
+// TakeOverOldName moves the state and history of renamed_from to the dataset's name. It runs its own transaction, so
+// conn must not be in one.
 func TakeOverOldName(ctx context.Context, conn *pgx.Conn, d *spec.Dataset) error {
 	if d.RenamedFrom == "" {
 		return nil
@@ -38,7 +39,8 @@ func TakeOverOldName(ctx context.Context, conn *pgx.Conn, d *spec.Dataset) error
 	})
 }
 
-// renameDefaultTable renames the table along with the dataset, if it was named after it. Views and grants follow a table's name.
+// renameDefaultTable renames the table along with the dataset, if the table was named after the dataset. Views and
+// grants on the table survive the rename.
 func renameDefaultTable(ctx context.Context, conn *pgx.Conn, d *spec.Dataset) error {
 	wanted, err := table.Inspect(ctx, conn, d.Into)
 	if err != nil || wanted.Exists() || d.Into.Name != spec.FoldName(d.Name) {

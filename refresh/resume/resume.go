@@ -1,5 +1,12 @@
-// Package resume works out where a dataset goes on from: its state, its table, and which of the table's
-// rows are its own. If its definition or its table has changed so that the cursor is in doubt, it says why.
+// Package resume works out where a dataset's next batch starts. It loads the dataset's state, looks up its table, and
+// decides which of the table's rows belong to the dataset. The answer is a [Standing].
+//
+// A dataset is in doubt if its definition or its table has changed so that the stored cursor may be wrong. For example,
+// a cursor of 500 on the key "id" means nothing once the key is "updated_at". [Continue] then returns the reason, and
+// [Standing.Advise] adds the commands that settle it.
+//
+// A peer is another dataset that has written the same table with the same constants. A restart is a batch that ignores
+// the cursor and reads everything, as "rowmill refresh --full" does.
 package resume
 
 import (
@@ -20,13 +27,13 @@ import (
 // Defined reports whether another dataset that has written the same table is still configured anywhere.
 type Defined func(ctx context.Context, dataset string) (bool, error)
 
-// Standing is where a dataset stands before a batch.
+// Standing is what is known about a dataset and its table before a batch starts.
 type Standing struct {
 	Plan plan.Plan
 	// Stored is the state as the last batch left it, and State the one that this batch goes on from.
 	Stored, State ledger.State
 	Table         *table.Table
-	// Scope is the rows that the batch may displace.
+	// Scope is the rows that the batch may update or delete.
 	Scope table.Scope
 	// Former, if set, is the rows that the dataset loaded under other constants, which the batch replaces too.
 	Former *table.Scope
@@ -37,13 +44,14 @@ type Standing struct {
 	defined Defined
 }
 
-// First is the standing of a dataset that has no warehouse, as in a preview.
+// First returns the Standing of a dataset that has never been loaded. It needs no warehouse, so a preview can use it.
 func First(p plan.Plan) Standing {
 	return Standing{Plan: p, State: ledger.State{}.Defined(p.Dataset, p.Mode), Table: &table.Table{Name: p.Dataset.Into}}
 }
 
-// Load reads a dataset's state and its table's definition, and refuses a table that is someone else's. It takes
-// the state as that of the present definition, so it is for a caller that settles any doubt. defined may be nil.
+// Load reads a dataset's state and its table's definition. It fails if the dataset may not write that table. Unlike
+// Continue, it does not check whether the cursor is in doubt, so it suits a caller that is about to settle any doubt.
+// defined may be nil.
 func Load(ctx context.Context, conn *pgx.Conn, p plan.Plan, defined Defined) (Standing, error) {
 	d := p.Dataset
 	stored, err := ledger.LoadState(ctx, conn, d.Name)
@@ -58,7 +66,8 @@ func Load(ctx context.Context, conn *pgx.Conn, p plan.Plan, defined Defined) (St
 	return s, layout.MayWrite(d, t)
 }
 
-// Last is the standing of a dataset in the table that it last wrote, which may not be the one that it now names.
+// Last returns the Standing of a dataset in the table that it last wrote, which may not be the one that its config now
+// names.
 func Last(ctx context.Context, conn *pgx.Conn, p plan.Plan, defined Defined) (Standing, error) {
 	stored, err := ledger.LoadState(ctx, conn, p.Dataset.Name)
 	if err != nil {
@@ -96,7 +105,8 @@ func Continue(ctx context.Context, conn *pgx.Conn, p plan.Plan, defined Defined)
 	return s, s.refuseUnowned(ctx)
 }
 
-// Abandoned is the stored position from which a restart does not go on, if it is of the kind that the dataset has now.
+// Abandoned returns the stored position that a restart discards. It returns the zero Position if the batch is not a
+// restart, or if the dataset's mode has changed.
 func (s Standing) Abandoned() feed.Position {
 	if !s.Plan.Restarts || s.Stored.Mode != s.Plan.Mode {
 		return feed.Position{}
@@ -104,7 +114,8 @@ func (s Standing) Abandoned() feed.Position {
 	return s.Stored.Position
 }
 
-// Comparable is the stored position if it is of the dataset's present key, source and table, and otherwise none.
+// Comparable returns the stored position if the dataset still has the same mode, key, source and table. Otherwise it
+// returns the zero Position.
 func (s Standing) Comparable() feed.Position {
 	was, d := s.Stored, s.Plan.Dataset
 	if was.Mode != s.Plan.Mode || !strings.EqualFold(was.Key, d.Key) || was.Source != d.Source || was.TableID != s.Table.ID {

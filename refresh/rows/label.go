@@ -7,7 +7,7 @@ import (
 	"github.com/rowmill/rowmill/drivers/pgcopy"
 )
 
-// MaxValueLength bounds a value that is quoted in a message.
+// MaxValueLength is the most bytes of a value that a message quotes.
 const MaxValueLength = 80
 
 // Label writes the values at some positions of a row, as in "id = 7, tenant = acme".
@@ -23,7 +23,7 @@ func Label(columns []drivers.Column, row pgcopy.Row, positions []int) string {
 	return strings.Join(parts, ", ")
 }
 
-// Shorten cuts text to about so many bytes, and makes it text that Postgres accepts.
+// Shorten cuts text to about limit bytes, and replaces the invalid UTF-8 and NUL bytes that Postgres would refuse.
 func Shorten(text string, limit int) string {
 	if len(text) > limit {
 		text = text[:limit] + "…"

@@ -40,7 +40,8 @@ func pass(buf *pgcopy.Buffer, readErr error, yield func(*pgcopy.Buffer) error) (
 	return readErr == nil, nil
 }
 
-// IsEnd is true for io.EOF itself. An error that wraps it is a connection cut short.
+// IsEnd reports whether err is io.EOF itself, which marks the end of the rows. An error that only wraps io.EOF means
+// that a connection was cut short.
 func IsEnd(err error) bool { return errors.Is(err, io.EOF) && errors.Unwrap(err) == nil }
 
 // Reader reads a source one buffer ahead of the warehouse, so that both work at once.
@@ -65,8 +66,8 @@ func Start(next Next) (*Reader, error) {
 // Empty reports whether the result has no rows. It is valid until Stream is run.
 func (r *Reader) Empty() bool { return r.first.Len() == 0 }
 
-// Stream is the rows, and can be run once. If it ends early it calls interrupt,
-// which must make a Next that is under way return.
+// Stream returns the rows as a Stream that can be run once. If that stops early, it calls interrupt, which must make
+// any running call of Next return.
 func (r *Reader) Stream(interrupt func()) Stream {
 	return func(yield func(*pgcopy.Buffer) error) error {
 		current, spare, readErr := r.first, getBuffer(), r.err

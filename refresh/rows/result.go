@@ -31,7 +31,8 @@ func (r Result) Only(names []string) Result {
 	return Result{Columns: columns, Rows: r.Rows.Project(positions, len(r.Columns))}
 }
 
-// In yields the rows in other columns. One that the result lacks is NULL, and a bad value has its nearest.
+// In yields the rows rearranged into these columns, which are matched by name. A column that the result lacks is NULL.
+// A bad value is no longer marked as one, and keeps the nearest value that its type can hold.
 func (r Result) In(columns []drivers.Column) Stream {
 	positions := make([]int, len(columns))
 	for i, column := range columns {
@@ -88,7 +89,8 @@ func AllPositions(columns []drivers.Column) []int {
 	return positions
 }
 
-// Pick returns a new row of the values at these positions. A negative position gives NULL. It is not for every row of a stream.
+// Pick returns a new row of the values at these positions. A negative position gives NULL. It allocates, so it is too
+// slow to call for every row of a stream.
 func Pick(row pgcopy.Row, positions []int) pgcopy.Row {
 	var buf pgcopy.Buffer
 	buf.StartRow(len(positions))

@@ -6,7 +6,7 @@ import (
 	"github.com/rowmill/rowmill/refresh/spill"
 )
 
-// memoryLimit is how much Trim leaves to all the spools together.
+// memoryLimit is how many bytes a Scratch's spools may hold in memory together before Trim moves them to disk.
 const memoryLimit = 8 << 20
 
 // Scratch owns the spools, files and locks that one piece of work needs until it ends. The zero Scratch is ready.
@@ -16,7 +16,7 @@ type Scratch struct {
 	shelf    spill.Shelf
 }
 
-// OnClose has Close call cleanup.
+// OnClose registers a function for Close to call.
 func (s *Scratch) OnClose(cleanup func()) { s.cleanups = append(s.cleanups, cleanup) }
 
 // Spool returns an empty Spool that lasts until Close.
@@ -26,7 +26,7 @@ func (s *Scratch) Spool() *Spool {
 	return spool
 }
 
-// Own has a Spool last until Close.
+// Own makes Close close the spool.
 func (s *Scratch) Own(spool *Spool) {
 	s.spools = append(s.spools, spool)
 	s.OnClose(spool.Close)

@@ -25,7 +25,8 @@ type Spool struct {
 	rows    int64
 }
 
-// Neither can fail with these options. The small window keeps their memory to that of a buffer.
+// The constructors cannot fail with these options. The small window keeps the encoder's memory near the size of one
+// buffer.
 var (
 	compressor = sync.OnceValue(func() *zstd.Encoder {
 		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(pgcopy.BufferSize), zstd.WithLowerEncoderMem(true))
@@ -74,7 +75,8 @@ func (s *Spool) countPending() error {
 	return s.file.Err()
 }
 
-// AddBlock appends a block that Blocks gave, from a Spool as compressed as this one. Len does not count its rows.
+// AddBlock appends a block from another Spool's Blocks. Both spools must have the same value of Compressed. Len does
+// not count the block's rows.
 func (s *Spool) AddBlock(block []byte) error {
 	s.frame(block, nil)
 	return s.file.Err()
@@ -85,14 +87,14 @@ func (s *Spool) Close() { s.file.Close() }
 
 func (s *Spool) memory() int { return s.file.Memory() + cap(s.pending.Data) + cap(s.scratch) }
 
-// shelve frees the Spool's memory.
+// shelve moves the rows that the Spool holds in memory to the shelf.
 func (s *Spool) shelve(shelf *spill.Shelf) error {
 	s.flush()
 	s.pending, s.scratch = pgcopy.Buffer{}, nil
 	return shelf.Take(&s.file)
 }
 
-// Blocks calls visit with each stored run of whole rows.
+// Blocks calls visit with each block, as it is stored. A block is the whole rows of one buffer.
 func (s *Spool) Blocks(visit func(block []byte) error) error {
 	return s.frames(func(block, _ []byte) error { return visit(block) })
 }

@@ -1,5 +1,17 @@
-// Package rows carries encoded rows from a source to the warehouse: as a
-// Stream that can be filtered and reshaped, or waiting in a Spool.
+// Package rows carries rows from a source to the warehouse. They stay in Postgres's binary COPY format all the way, in
+// buffers of many rows.
+//
+//   - A [Stream] passes its buffers to a function, and can be filtered and reshaped.
+//   - A [Result] is a Stream together with its columns.
+//   - A [Spool] stores rows, on disk if they are many, so that they can be read again.
+//   - A [Scratch] owns the spools of one piece of work, and frees them when that ends.
+//
+// For example, this stores the first and the third of five columns:
+//
+//	spool, err := scratch.Buffered(stream.Project([]int{0, 2}, 5))
+//
+// A position is the index of a column in a row, from 0. A bad value is one that its Postgres type cannot hold, such as
+// the date 0000-00-00. The buffer lists it beside the rows, until package convert decides what becomes of it.
 package rows
 
 import (
@@ -43,7 +55,7 @@ func (s Stream) Drain() error {
 	return s(func(*pgcopy.Buffer) error { return nil })
 }
 
-// Tee shows every buffer to see before passing it on.
+// Tee calls see with every buffer before passing it on.
 func (s Stream) Tee(see func(*pgcopy.Buffer) error) Stream {
 	return func(yield func(*pgcopy.Buffer) error) error {
 		return s(func(buf *pgcopy.Buffer) error {
@@ -71,8 +83,8 @@ func (s Stream) Finally(done func()) Stream {
 	}
 }
 
-// Filter keeps the rows, with their bad values, for which keep is true. It copies
-// nothing from a buffer that is kept whole.
+// Filter keeps the rows for which keep is true, along with their bad values. If all the rows of a buffer are kept, it
+// is passed on without a copy.
 func (s Stream) Filter(keep func(buf *pgcopy.Buffer, i int) (bool, error)) Stream {
 	return func(yield func(*pgcopy.Buffer) error) error {
 		out := getBuffer()
@@ -108,7 +120,7 @@ func (s Stream) Filter(keep func(buf *pgcopy.Buffer, i int) (bool, error)) Strea
 // errEnough stops a stream that has given all the rows that are wanted.
 var errEnough = errors.New("enough rows")
 
-// First yields the first so many rows, and does not read on.
+// First yields the first limit rows, and then stops reading.
 func (s Stream) First(limit int) Stream {
 	return func(yield func(*pgcopy.Buffer) error) error {
 		left := limit
@@ -129,7 +141,7 @@ func (s Stream) First(limit int) Stream {
 	}
 }
 
-// Map makes new rows from old: change appends to out what row becomes.
+// Map makes new rows from old ones. For each row, change appends the new row to out.
 func (s Stream) Map(change func(out *pgcopy.Buffer, row pgcopy.Row)) Stream {
 	return func(yield func(*pgcopy.Buffer) error) error {
 		out := getBuffer()
@@ -144,7 +156,7 @@ func (s Stream) Map(change func(out *pgcopy.Buffer, row pgcopy.Row)) Stream {
 	}
 }
 
-// Project keeps the columns at these ascending positions, out of so many.
+// Project keeps the columns at these positions, which must be ascending. The rows have "of" columns in all.
 func (s Stream) Project(positions []int, of int) Stream {
 	if len(positions) == of {
 		return s
@@ -190,7 +202,7 @@ func (s Stream) Extend(tail pgcopy.Row) Stream {
 
 func copyRow(out, from *pgcopy.Buffer, i int) { out.CopyRow(from, i, from.Row(i).Columns()) }
 
-// BadValues are those of row i.
+// BadValues returns the bad values of row i of a buffer.
 func BadValues(buf *pgcopy.Buffer, i int) []pgcopy.BadValue {
 	if len(buf.BadValues) == 0 {
 		return nil
@@ -212,5 +224,5 @@ func putBuffer(buf *pgcopy.Buffer) {
 	}
 }
 
-// oversized reports whether a very large row has stretched the buffer.
+// oversized reports whether a very large row has made the buffer grow far beyond its usual size.
 func oversized(buf *pgcopy.Buffer) bool { return cap(buf.Data) > 16*pgcopy.BufferSize }

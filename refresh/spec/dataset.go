@@ -1,4 +1,9 @@
-// Package spec holds the checked definitions that the engine works from: datasets and groups.
+// Package spec holds the definitions of datasets and groups that the engine works from. Package config builds them from
+// the TOML files, after it has validated those and filled in the defaults. Most fields are named after a key in
+// docs/configuration.md: MaxRows is max_rows.
+//
+// A column has two names. Its source name is the one that the source gives it, such as "OrderID". Its warehouse name is
+// what the overrides and snake_case make of that, such as "order_id". [Names] translates between them.
 package spec
 
 import (
@@ -8,7 +13,7 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// Dataset is a checked definition, with every default filled in. It is never changed once made.
+// Dataset is the validated definition of a dataset, with every default filled in. It must not be modified.
 type Dataset struct {
 	Name string
 	// Source is the source's name.
@@ -20,7 +25,8 @@ type Dataset struct {
 	// Follow says that the table's changes come from its source's log.
 	Follow bool
 	Into   TableName
-	// Constants are added as columns, in this order, and bound the rows that the dataset touches.
+	// Constants are added to each row as columns, in this order. They also limit the rows that the dataset touches:
+	// with tenant = "acme", it leaves the rows of other tenants alone.
 	Constants []Constant
 	Indexes   [][]string
 	Adopt     bool
@@ -39,7 +45,7 @@ type Dataset struct {
 	MaxWindow time.Duration
 	MaxRows   int64
 	Restate   time.Duration
-	// Deletes is empty unless the dataset follows hard deletes.
+	// Deletes is empty unless delete checks look for the rows that were deleted at the source.
 	Deletes DeleteMode
 
 	// Columns are overrides, by the source's name for the column.
@@ -60,8 +66,8 @@ type Dataset struct {
 	// MaxShrink is the largest share of its rows, from 0 to 1, that a refresh may remove. Nil is no limit.
 	MaxShrink *float64
 
-	// Undo is how many of the latest batches stay revertible. With UndoWhileSmall, earlier
-	// ones do too, for as long as the kept rows take less room than the table.
+	// Undo is how many of the latest batches can be reverted. With UndoWhileSmall, earlier ones can too, as long as
+	// their kept rows take less space than the table.
 	Undo           int
 	UndoWhileSmall bool
 	UndoMaxAge     time.Duration
@@ -70,7 +76,7 @@ type Dataset struct {
 	// Notify is nil unless a request is sent after each commit that changed the dataset's rows.
 	Notify *Notification
 
-	// Timeout bounds a whole refresh and IdleTimeout a silent source. Zero is no limit.
+	// Timeout limits a whole refresh, and IdleTimeout limits how long the source may send nothing. Zero is no limit.
 	Timeout, IdleTimeout time.Duration
 }
 
@@ -101,7 +107,8 @@ type Override struct {
 	Mask Mask   `toml:"mask"`
 	// Track, if false, keeps a change of the column from making a new version under History.
 	Track *bool `toml:"track"`
-	// Optional says that the entry is meant for many tables, so it need not name a column unless the dataset has read one of that name.
+	// Optional says that the override is meant for many tables, so it is no error if this dataset lacks the column,
+	// unless the dataset has read a column of that name before.
 	Optional bool `toml:"-"`
 }
 

@@ -6,11 +6,12 @@ type ForEach struct {
 	Dataset string
 	// Columns are those of the parent's table that the request uses, in alphabetical order.
 	Columns []string
-	// Changed has a refresh ask only for the parents that were written since it last asked for them.
+	// Changed makes a refresh send requests only for the parent rows that were written since their last request.
 	Changed bool
 }
 
-// ChildColumns are the columns in which each child has its parent's values, in the order of Columns.
+// ChildColumns returns the names of the columns in which a child row carries its parent's values, in the order of
+// Columns. The parent's "id" becomes "parent_id".
 func (f *ForEach) ChildColumns() []string {
 	names := make([]string, len(f.Columns))
 	for i, column := range f.Columns {

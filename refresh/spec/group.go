@@ -1,6 +1,7 @@
 package spec
 
-// Group is a checked [group.NAME] table. Its datasets are refreshed by one job, and commit in one transaction.
+// Group is the validated definition of a [group.NAME] table in the config. Its datasets are refreshed by one job, and
+// commit in one transaction.
 type Group struct {
 	Name string
 	// Checks, Before and After are SQL for the warehouse. They name their tables themselves, and have no variables.

@@ -7,8 +7,9 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// Identity returns the source's columns that make up the dataset's primary key, which the config may
-// call by their warehouse names. There are none if the key has a column that only the transform makes.
+// Identity returns the source's columns that make up the dataset's primary key. The config may name them by their
+// source names or their warehouse names. It returns nil if the primary key includes a column that only the transform
+// produces.
 func (d *Dataset) Identity(shape drivers.Shape) []drivers.Column {
 	primaryKey := d.PrimaryKey
 	if len(primaryKey) == 0 {
@@ -36,7 +37,8 @@ func (d *Dataset) Identity(shape drivers.Shape) []drivers.Column {
 	return identity
 }
 
-// IsUntypedKey is the drivers.ColumnTest for the source's columns that are in the primary key, and that the config gives no type.
+// IsUntypedKey is a drivers.ColumnTest. It reports whether a source column is part of the primary key and has no type
+// override in the config.
 func (d *Dataset) IsUntypedKey(column string, all []drivers.Column) bool {
 	names := d.Names(all)
 	renamed := []drivers.Column{{Name: names.Warehouse(column)}}

@@ -13,17 +13,18 @@ const (
 	KindDeletes Kind = "deletes"
 	// KindRepair writes the differences that KindVerify would find.
 	KindRepair Kind = "repair"
-	// KindReconcile is a repair that no one is watching. It leaves out the rows that were reverted or skipped, and is stored as KindRepair.
+	// KindReconcile is a repair that runs on a schedule. Unlike a repair that a user asks for, it does not load the
+	// rows that were reverted or skipped. It is stored as KindRepair.
 	KindReconcile Kind = "reconcile"
 	// KindBackfill reads a range of keys or windows again, and makes the table's rows in that range match.
 	KindBackfill Kind = "backfill"
-	// KindFollow is the changes of a source's log, for up to a minute. No one asks for it.
+	// KindFollow applies up to a minute's changes from a source's log. No job asks for it.
 	KindFollow Kind = "follow"
 	// KindVerify compares the table with its source. It writes nothing, so no stored batch has this kind.
 	KindVerify Kind = "verify"
 )
 
-// Mode is what a dataset's cursor means.
+// Mode is how a dataset finds the rows to read, and therefore what its cursor means.
 type Mode string
 
 // The modes. Their values are stored.

@@ -15,7 +15,7 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// maxNameLength is the number of bytes at which Postgres cuts a name.
+// maxNameLength is the number of bytes to which Postgres truncates an identifier.
 const maxNameLength = 63
 
 var systemColumns = []string{"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}
@@ -26,7 +26,7 @@ type Names struct {
 	source  []drivers.Column
 }
 
-// Names returns the naming of these columns of the source. They may be none, if they are not known yet.
+// Names returns the Names for these columns of the source. source may be nil if the columns are not known yet.
 func (d *Dataset) Names(source []drivers.Column) Names { return Names{d, source} }
 
 // Override returns the entry of "columns" for a source's column. It has Skip if only_columns leaves the column out.
@@ -42,8 +42,9 @@ func (n Names) Override(column string) Override {
 	return override
 }
 
-// entryFor finds the name by which the config means a source's column. A name may spell
-// its column in another letter case, but one that spells a column exactly names only that one.
+// entryFor returns the one of names, which come from the config, that refers to a source column. Letter case is
+// ignored, unless the name matches another column exactly: "email" refers to the column "Email" only if the source has
+// no column "email".
 func (n Names) entryFor(column string, names iter.Seq[string]) (entry string, found bool) {
 	for name := range names {
 		if name == column {
@@ -74,7 +75,8 @@ func (n Names) Find(columns []drivers.Column, name string) (int, error) {
 	if err != nil {
 		return position, err
 	}
-	// If the config spells a column exactly, another that is merely spelled alike will not do.
+	// If the config names a source column exactly and that column is not loaded, a different column with a similar name
+	// must not be used in its place.
 	found := columns[position].Name
 	if found != wanted && found != name && n.inSource(name) && n.Taken(found) {
 		return -1, fmt.Errorf("the column %q is not loaded", name)
@@ -87,7 +89,8 @@ func (n Names) findAlike(columns []drivers.Column, name, wanted string) (int, er
 		return position, nil
 	}
 	if n.dataset.SnakeCase {
-		// The config may spell it in another letter case than the source, which moves the underscores.
+		// The config may use another letter case than the source, which moves the underscores: "OrderID" becomes
+		// "order_id", but "orderid" stays as it is.
 		plain := func(name string) string { return strings.ReplaceAll(drivers.SnakeCase(name), "_", "") }
 		position := slices.IndexFunc(columns, func(c drivers.Column) bool { return plain(c.Name) == plain(name) })
 		if position >= 0 {
@@ -106,7 +109,8 @@ func (n Names) inSource(name string) bool {
 	return slices.ContainsFunc(n.source, func(c drivers.Column) bool { return c.Name == name })
 }
 
-// FoldName lower-cases a name that has no lower-case letter, as such a name was most likely never quoted.
+// FoldName lower-cases a name that has no lower-case letter, because such a name was most likely never quoted. "ORDERS"
+// becomes "orders", and "Orders" stays.
 func FoldName(name string) string {
 	if strings.ContainsFunc(name, unicode.IsLower) {
 		return name
@@ -114,7 +118,8 @@ func FoldName(name string) string {
 	return strings.ToLower(name)
 }
 
-// legalName changes a name that Postgres would refuse, or cut and so confuse with another.
+// legalName changes a name that Postgres would refuse or truncate. A system column's name gains an underscore, as in
+// "xmin_". A long name is shortened and ends in a hash, so that it stays distinct from other long names.
 func legalName(name string) string {
 	if slices.Contains(systemColumns, name) {
 		return name + "_"

@@ -1,4 +1,6 @@
-// Package spill holds data that may outgrow memory.
+// Package spill holds temporary data that may outgrow memory. A [File] keeps up to 1 MB in memory, and beyond that
+// spills to a temporary file. A [List] is a File of fixed-size records. A [Shelf] lets many Files share one temporary
+// file, as when a group has hundreds of tables.
 package spill
 
 import (
@@ -16,7 +18,8 @@ const memoryLimit = 1 << 20
 // go to a temporary file that has no name, so that not even a crash leaves it
 // behind. The zero File is empty and ready.
 type File struct {
-	// The contents are what a Shelf has taken, then what is on disk, and then what is pending.
+	// The contents are in three parts, in this order: the bytes that were moved to a Shelf, those in the File's own
+	// temporary file, and the pending ones in memory.
 	shelved     []*io.SectionReader
 	shelvedSize int64
 	disk        *os.File

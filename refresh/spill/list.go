@@ -5,13 +5,13 @@ import (
 	"io"
 )
 
-// Record is what is remembered of a row: two hashes and a number.
+// Record stands for a row in a comparison. It is two hashes of the row and a number.
 type Record struct {
 	// Group is equal for rows that are versions of one another.
 	Group uint64
 	// Exact is equal, within a group, for rows that are the same.
 	Exact uint64
-	// Ref is the holder's own.
+	// Ref is for the caller's use, for example to find the row again.
 	Ref int64
 }
 
@@ -52,7 +52,7 @@ func (l *List) Read(from, to int64) *Reader {
 	return &Reader{source: source, err: err, left: to - from, block: make([]byte, min(to-from, 1024)*recordSize)}
 }
 
-// Reader reads a stretch of a List.
+// Reader reads a range of a List's records.
 type Reader struct {
 	source        io.Reader
 	block, unread []byte

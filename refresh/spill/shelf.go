@@ -6,7 +6,7 @@ import "io"
 // The zero Shelf is empty and ready.
 type Shelf struct{ file File }
 
-// Take frees a File's memory. The File goes on as before, for as long as the Shelf is open.
+// Take moves the bytes that f holds in memory to disk. f can still be read and appended to, until the Shelf is closed.
 func (s *Shelf) Take(f *File) error {
 	switch size := int64(len(f.pending)); {
 	case f.flushed > 0:

@@ -1,4 +1,5 @@
-// Package txn runs the engine's transactions in the warehouse.
+// Package txn runs the engine's transactions in the warehouse. Each one sets its own isolation level, time zone and
+// timeouts, so that a refresh behaves the same whatever defaults the server or the role has.
 package txn
 
 import (
@@ -55,7 +56,8 @@ func rollBack(ctx context.Context, tx pgx.Tx) {
 	_ = tx.Rollback(ctx) // If it fails, pgx closes the connection, which rolls back too.
 }
 
-// Afterwards returns a context for tidying up, which outlives the work's own.
+// Afterwards returns a context for cleanup, such as a rollback. It has a short timeout of its own, and works even if
+// ctx has been cancelled.
 func Afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 }

@@ -1,6 +1,12 @@
-// Package undo keeps what it takes to revert or replay a batch, and takes batches back.
+// Package undo records what is needed to revert or replay a batch, and reverts batches.
 //
-// It needs no definition and knows no strategy: the plan of each batch says how that batch can be taken back, and that is stored with it.
+// A revert deletes the rows that a batch wrote, which carry its id in _rowmill_batch, and puts back the rows that it
+// overwrote or deleted, which package kept has stored. For example, if batch 12 inserted order 9 and updated order 7,
+// its revert deletes order 9 and restores the old order 7. A rewind is a revert that also moves the cursor back, so
+// that the next refresh reads those rows again.
+//
+// The package needs no definition of the dataset, and knows no strategy. Each batch's plan has [Rules] for taking it
+// back, which are stored in the batch's [Record].
 package undo
 
 import (
@@ -20,14 +26,18 @@ import (
 
 // Rules say how a batch can be taken back. The SQL functions revert_refusal and replay_refusal read them too.
 type Rules struct {
-	// AllRows says that the batch made the rows in its scope match its result, which is therefore all those rows, and not just the ones that it wrote.
+	// AllRows says that the batch made the rows in its scope match its result. A replay therefore needs all the rows in
+	// the scope, and not just those that the batch wrote.
 	AllRows bool `json:"all_rows"`
-	// CoversTable says that any later change of the dataset's rows stands on the batch.
+	// CoversTable says that any later change of the dataset's rows depends on this batch, and so must be reverted
+	// before it.
 	CoversTable bool `json:"covers_table"`
-	// Replayable says that its rows can be processed again. A batch that came from a comparison is made anew instead.
+	// Replayable says that the batch's rows can be processed again. That is not so for a batch that came from a
+	// comparison, which is run again instead.
 	Replayable bool      `json:"replayable"`
 	StaleAfter Staleness `json:"stale_after,omitempty"`
-	// ForgetsPosition says that the refresh after a revert reads everything, since its feed goes by what the table was last given.
+	// ForgetsPosition says that the refresh after a revert must read everything, because the feed's position describes
+	// the rows that were in the table.
 	ForgetsPosition bool `json:"forgets_position,omitempty"`
 }
 
@@ -52,7 +62,7 @@ type Record struct {
 	Among *Among `json:"among,omitempty"`
 	// Transformed says that the rows in the table have been through a transform.
 	Transformed bool `json:"transformed,omitempty"`
-	// Schemaless says that a column may since have become jsonb.
+	// Schemaless says that the source has no fixed types, so a column may have been changed to jsonb since the batch.
 	Schemaless bool `json:"schemaless,omitempty"`
 	// Count, WhileSmall and MaxAge are the dataset's Undo, UndoWhileSmall and UndoMaxAge.
 	Count      int           `json:"count"`
@@ -60,17 +70,19 @@ type Record struct {
 	MaxAge     time.Duration `json:"max_age"`
 	// Version names the columns that tell the batch's rows from others. It is set if the cursor keeps reverted rows from being read again.
 	Version []string `json:"version,omitempty"`
-	// Readmits says that the batch let in the rows that had been reverted before.
+	// Readmits says that the batch loaded rows even if an earlier revert had taken them out.
 	Readmits bool `json:"readmits,omitempty"`
 	// ValidFrom is the time by which the batch dated versions, if its table keeps them.
 	ValidFrom time.Time `json:"valid_from,omitzero"`
-	// CursorOnly says that the batch changed no rows, and is recorded for a rewind of its commit. It has nothing to replay.
+	// CursorOnly says that the batch changed no rows, and has a Record only so that a rewind of its commit can move its
+	// cursor back. It has nothing to replay.
 	CursorOnly bool `json:"cursor_only,omitempty"`
 	// Former is the rows that the dataset had loaded under other constants, if the batch replaced those too.
 	Former *table.Scope `json:"former,omitempty"`
-	// CascadedTo names a table to which a foreign key passed the batch's deletes on. What that lost is not kept.
+	// CascadedTo names a table from which ON DELETE CASCADE removed rows because of the batch. Those rows are not kept.
 	CascadedTo string `json:"cascaded_to,omitempty"`
-	// Notifies says that the dataset is to announce a revert, and NotifyingGroup names its group if that is.
+	// Notifies says that a revert must send the dataset's notification. NotifyingGroup names the dataset's group if it
+	// must send the group's.
 	Notifies       bool   `json:"notifies,omitempty"`
 	NotifyingGroup string `json:"notifying_group,omitempty"`
 	// Recent is dropped when the batch's kept rows expire.
@@ -87,7 +99,8 @@ type Among struct {
 type Recent struct {
 	// Columns are those that the batch wrote.
 	Columns []string `json:"columns"`
-	// Cleared are the vanished columns that it set to NULL in the rows that it changed.
+	// Cleared are the columns that the source no longer has, and that the batch set to NULL in the rows that it
+	// changed.
 	Cleared []string `json:"cleared,omitempty"`
 	// Before is the dataset's state before the batch, if that is still known.
 	Before *ledger.State `json:"before,omitempty"`
@@ -134,8 +147,8 @@ func MayReplay(ctx context.Context, conn *pgx.Conn, id int64) error {
 	return feed.MayReplay(ctx, conn, id)
 }
 
-// RowsToReplay returns the rows that a reverted or held batch fetched, or else those that were taken out of
-// the table, and whether they have been through a transform. The Set must be closed.
+// RowsToReplay returns the rows that a reverted or held batch fetched for its transform, or else those that its revert
+// took out of the table. transformed says whether they have been through a transform. The Input must be closed.
 func (b Batch) RowsToReplay(ctx context.Context, conn *pgx.Conn) (input *kept.Input, transformed bool, err error) {
 	input, transformed, err = b.keptInput(ctx, conn)
 	if err != nil || b.Record.Among == nil {
