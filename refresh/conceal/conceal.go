@@ -1,5 +1,8 @@
-// Package conceal hashes or clears the values that a dataset loaded before their column was masked or skipped:
-// in its table, in the rows kept for its batches, and in its rejects and errors.
+// Package conceal hashes or clears the values that a dataset loaded before their column was masked or skipped. For
+// example, when columns.email.mask = "hash" is added to the config, the next refresh hashes the addresses in the table,
+// in the kept rows and in the rejects. It also removes the recorded errors, which may quote them.
+//
+// To clear a column is to set it to NULL. Package privacy decides which columns need either, and masks the new rows.
 package conceal
 
 import (
@@ -24,14 +27,14 @@ type Work struct {
 	Table   *table.Table
 	// Scope is the dataset's rows in the table.
 	Scope table.Scope
-	// Columns each have the mask that they need.
+	// Columns are the columns to conceal, each with the mask that it needs.
 	Columns []privacy.Column
 	// Source are the source's columns, and Record is what the warehouse has of them.
 	Source []drivers.Column
 	Record privacy.Record
 }
 
-// loaded returns Columns as the table has them, which is also under each name to which a transform has copied one.
+// loaded returns Columns, along with the table's columns into which a transform has copied one of them.
 func (w Work) loaded() []privacy.Column {
 	columns := slices.Clone(w.Columns)
 	for _, column := range w.Columns {
@@ -44,8 +47,9 @@ func (w Work) loaded() []privacy.Column {
 	return columns
 }
 
-// Unreached names the table's other columns that may hold the same values: those that a transform has computed,
-// clear ones that have left the source, and those that held a hidden column before they were given to another.
+// Unreached names the table's columns that Do leaves alone, but that may hold the concealed values. They are those that
+// a transform computes, unmasked ones that have left the source, and those that used to hold a column that is now
+// hidden.
 func (w Work) Unreached() (names []string) {
 	names = w.Record.Past.FormerHolders("")
 	for _, column := range w.Columns {
@@ -122,7 +126,8 @@ func (w Work) Outcome() *table.Table {
 	return t
 }
 
-// Do does the work. It runs in a transaction, under the locks of the dataset and of its deliveries.
+// Do conceals the columns. It runs in a transaction, and the caller holds the locks of the dataset and of its
+// deliveries.
 func (w Work) Do(ctx context.Context, conn *pgx.Conn) error {
 	if w.Table.Exists() {
 		if err := w.inTable(ctx); err != nil {
@@ -173,7 +178,8 @@ func (w Work) inTable(ctx context.Context) error {
 	if len(hashed) == 0 {
 		return nil
 	}
-	// The values are hashed here, so that the key does not reach the warehouse. They are read in the types that they had, and so are spelled as new ones will be.
+	// The values are hashed in this process, so that the mask_key never reaches the warehouse. They are read in their
+	// old types, so that each gets the hash that it would get in a new row.
 	scratch := &rows.Scratch{}
 	defer scratch.Close()
 	return t.Overwrite(ctx, scratch, w.Scope, hashed, w.masking(w.loaded()))
@@ -198,7 +204,7 @@ func (w Work) masking(hidden []privacy.Column) func(rows.Result) (rows.Result, e
 	return func(result rows.Result) (rows.Result, error) {
 		masked, err := w.masksOf(hidden, result.Columns).Apply(result, w.Dataset.MaskKey)
 		for i := range masked.Columns {
-			// Only a source's columns have a use for it.
+			// Unmasked is only meant for the columns of a source.
 			masked.Columns[i].Unmasked = ""
 		}
 		return masked, err

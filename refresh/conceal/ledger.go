@@ -17,7 +17,8 @@ import (
 
 const withdrawn = "(removed, since it may have quoted a value that is now masked or skipped)"
 
-// unreadable replaces a reject's value that is in hexadecimal, and so has no known hash. Being hexadecimal too, it keeps an erasure from passing it over.
+// unreadable replaces a reject's value that was stored as hexadecimal bytes, and whose hash therefore cannot be
+// computed. It looks hexadecimal itself, so an erasure still warns that it could not search this reject.
 const unreadable = `\x`
 
 // QueueErrorRemoval removes a dataset's recorded errors, any of which may quote a column that is now hidden.
@@ -29,7 +30,7 @@ func QueueErrorRemoval(statements *pgx.Batch, dataset string) {
 func (w Work) inLedger(ctx context.Context, conn *pgx.Conn) error {
 	var done []string
 	for _, column := range w.loaded() {
-		// A reject has the source's names or the warehouse's, according to where it was rejected.
+		// A reject uses the source names or the warehouse names, depending on the step that rejected it.
 		for _, name := range []string{column.Name, cmp.Or(column.Source, column.Name)} {
 			if slices.Contains(done, name) {
 				continue
@@ -70,7 +71,8 @@ func (w Work) inRejects(ctx context.Context, conn *pgx.Conn, name string, column
 			hashes[text] = string(hasher.Text([]byte(spelled)))
 		}
 	}
-	// A value that has no hash becomes null. The clear values that are sent here have just come from the warehouse.
+	// A value that is not in hashes becomes null. The statement sends clear values, but only those that were just read
+	// from the warehouse.
 	_, err := conn.Exec(ctx, `update rowmill.reject r
 		set record = record || jsonb_build_object($2::text, $3::jsonb -> (record ->> $2::text)),
 			reason = case when column_name in ($2::text, '') then $4 else r.reason end

@@ -21,7 +21,8 @@ var httpClient = &http.Client{
 }
 
 const (
-	// maxReply is how much of a reply is read, which lets its connection be used again, and maxQuoted how much of it an error shows.
+	// maxReply is how many bytes of a reply are read, so that its connection can be reused. maxQuoted is how many of
+	// them an error shows.
 	maxReply  = 64 << 10
 	maxQuoted = 200
 	// maxRetryAfter bounds the wait that an endpoint can ask for.
@@ -50,7 +51,7 @@ func newRequest(ctx context.Context, method, url string, headers map[string]stri
 func (c *client) send(request *http.Request) error {
 	response, err := httpClient.Do(request)
 	if err != nil {
-		// The error around the cause quotes the URL.
+		// The *url.Error is unwrapped because it quotes the URL, which may hold a secret.
 		return fmt.Errorf("%s: %w", request.URL.Host, cmp.Or(errors.Unwrap(err), err))
 	}
 	defer response.Body.Close()

@@ -1,6 +1,8 @@
 // Package delivery sends a dataset's rows, and the notifications of datasets and groups, to HTTP endpoints.
 //
-// What is to be sent is stored in the transaction of the batch, and Send sends it afterwards: in order, at least once, and from where it last stopped.
+// A batch stores what is to be sent in its own transaction, with an [Outbox] or [QueueNotification]. After the commit,
+// [Send] sends it in order and at least once. For example, if the endpoint accepts two of five requests and then fails,
+// the next Send begins with the third.
 package delivery
 
 import (
@@ -23,8 +25,8 @@ type Recipient struct {
 	Notify  *spec.Notification
 }
 
-// Send sends all that waits for a recipient. A request that is repeated has the same
-// Idempotency-Key. It returns ledger.ErrBusy if another session is at it, and an *Error if an endpoint fails.
+// Send sends everything that waits for a recipient. A request that is repeated has the same Idempotency-Key. Send
+// returns ledger.ErrBusy if another session is sending for the recipient, and an *Error if an endpoint fails.
 func Send(ctx context.Context, conn *pgx.Conn, to Recipient) error {
 	lock, err := TryLock(ctx, conn, to.Name)
 	if err != nil {
@@ -40,7 +42,7 @@ func Send(ctx context.Context, conn *pgx.Conn, to Recipient) error {
 	return nil
 }
 
-// TryLock keeps other sessions from sending what waits for these recipients. It returns ledger.ErrBusy if one is at it.
+// TryLock keeps other sessions from sending for these recipients. It returns ledger.ErrBusy if one is already doing so.
 func TryLock(ctx context.Context, conn *pgx.Conn, recipients ...string) (*ledger.Lock, error) {
 	names := make([]string, len(recipients))
 	for i, recipient := range recipients {
@@ -59,7 +61,7 @@ type Error struct {
 func (e *Error) Error() string { return e.err.Error() }
 func (e *Error) Unwrap() error { return e.err }
 
-// RetryAfter is how long the endpoint asked to be left alone, or 0.
+// RetryAfter is the wait that the endpoint asked for in a Retry-After header, or 0.
 func (e *Error) RetryAfter() time.Duration { return e.retryAfter }
 
 // MadeProgress reports whether a request was accepted before the failure.
@@ -68,8 +70,9 @@ func (e *Error) MadeProgress() bool { return e.progress }
 // Backlog is what waits to be sent for a recipient.
 type Backlog struct{ Rows, Notifications bool }
 
-// Tidy discards what waits for an address that a recipient no longer has, and returns what is left. Notifications go
-// at once. Rows stay for maxAge after their batch, in case deliver was only taken out for a while.
+// Tidy discards what waits for an address that a recipient no longer has, and returns what is left. Notifications are
+// discarded at once. Rows stay for maxAge after their batch, in case "deliver" was only removed from the config for a
+// while.
 func Tidy(ctx context.Context, conn *pgx.Conn, to Recipient, maxAge time.Duration) (backlog Backlog, err error) {
 	statements := &pgx.Batch{}
 	if to.Deliver == nil {

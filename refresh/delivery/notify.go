@@ -20,7 +20,8 @@ func QueueNotification(statements *pgx.Batch, name string, batches []int64) {
 		      from rowmill.batch where id = any($2)) b`, name, batches)
 }
 
-// GroupNow returns the group that a dataset is in, or else the one that it was in. That may have been renamed since.
+// GroupNow returns the name of the group that a dataset is in now, or former if it is in none. The group may have been
+// renamed since a batch recorded that name.
 func GroupNow(ctx context.Context, conn *pgx.Conn, dataset, former string) (group string, err error) {
 	err = conn.QueryRow(ctx, `select coalesce((select group_name from rowmill.definition where name = $1), $2)`, dataset, former).Scan(&group)
 	return group, err

@@ -118,7 +118,8 @@ func sendBatch(ctx context.Context, conn *pgx.Conn, c *client, to Recipient, wai
 	return err
 }
 
-// sendPage sends the next so many rows, and records that they were accepted.
+// sendPage sends a page of count rows, and records that they were accepted. That also marks the batch as used, so that
+// reverting it needs --force.
 func sendPage(ctx context.Context, conn *pgx.Conn, c *client, to Recipient, waiting waitingRows, page rows.Result, count int64) error {
 	body, err := encode(ctx, conn, page)
 	if err != nil {

@@ -13,29 +13,30 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// place is how far rows have come on their way from the source to the table.
-type place int
+// phase is how far rows have come on their way from the source to the table. A column may have another name in each.
+type phase int
 
 const (
-	atSource place = iota
+	atSource phase = iota
 	// inInput is in {{fetched}}, before the transform.
 	inInput
 	inTable
 )
 
-// column is one of a dataset's columns, with all the names that it has had in each place.
+// column is one of a dataset's columns, with all the names that it has had in each phase.
 type column struct {
-	// name is what it was asked for by, and source is empty for a column that only the table has.
+	// name is the name that the user gave. source is the source's name, and is empty if only the table has the column.
 	name, source    string
 	fetched, loaded []string
-	// recorded says in which forms it has reached the warehouse, and mask is the one that it is to have now.
+	// recorded are the forms in which the column has reached the warehouse. mask is the mask that the config gives it
+	// now.
 	recorded []privacy.Column
 	mask     spec.Mask
 	// types are those that its clear values have had. The first is the present one.
 	types []pgcopy.Type
 }
 
-func (c column) namesAt(p place) []string {
+func (c column) namesAt(p phase) []string {
 	switch {
 	case p == inTable:
 		return c.loaded
@@ -135,7 +136,8 @@ type wanted struct {
 	respelled string
 }
 
-// want refuses a value that the column could not have, which is more likely a mistake than a reason to find nothing.
+// want applies a condition to the dataset. It refuses a value that is not valid for the column's type, since that is
+// more likely a mistake than a reason to find nothing.
 func (s *Search) want(ctx context.Context, condition Condition) (wanted, error) {
 	c, found := s.findColumn(condition.Column)
 	if !found {
@@ -171,7 +173,9 @@ func (s *Search) want(ctx context.Context, condition Condition) (wanted, error) 
 	return w, err
 }
 
-// convertToTable returns what a load would make of a text that only the source's type takes, as 7 of 7.00. For any other text it returns nothing.
+// convertToTable is for a text that is valid in the source's type but not in the table's. It returns the value that a
+// load would store: "7" for "7.00", if a numeric is loaded into an integer column. For any other text it returns
+// nothing.
 func (s *Search) convertToTable(ctx context.Context, c column, text string) (texts []string, err error) {
 	for _, t := range c.types {
 		conversion := s.conversionOf(c, t)

@@ -11,16 +11,18 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// finder tells which rows of certain columns are to go. It compares values as the table would, if it had them.
+// finder tests the rows of one set of columns against a Search. It compares values as they would compare in the table.
 type finder struct {
 	// matches is nil if the rows lack a column of the conditions, and keyOf if they lack one of the primary key.
 	matches func(pgcopy.Row) bool
 	keyOf   func(pgcopy.Row) []string
-	// lookups ask the warehouse what those two need to know of a buffer's values.
+	// lookups run once for each buffer. They ask the warehouse for the comparisons and conversions that matches and
+	// keyOf need.
 	lookups []func(*pgcopy.Buffer) error
 }
 
-// over readies the finder for each buffer of a stream, which must not be using the connection.
+// over returns the stream with the finder's lookups run before each buffer. Those use the connection, so the stream
+// must not.
 func (f finder) over(stream rows.Stream) rows.Stream {
 	return func(yield func(*pgcopy.Buffer) error) error {
 		return stream(func(buf *pgcopy.Buffer) error {
@@ -34,7 +36,8 @@ func (f finder) over(stream rows.Stream) rows.Stream {
 	}
 }
 
-// lookUp has a finder ask about the values at a position, and returns the answers for the present buffer, by value.
+// lookUp adds a lookup that calls ask with each buffer's values in the column at. It returns a map that always has the
+// answers for the current buffer, by value.
 func lookUp[Answer any](f *finder, at int, ask func(values [][]byte) ([]Answer, error)) map[string]Answer {
 	byValue := map[string]Answer{}
 	f.lookups = append(f.lookups, func(buf *pgcopy.Buffer) error {
@@ -54,8 +57,8 @@ func lookUp[Answer any](f *finder, at int, ask func(values [][]byte) ([]Answer, 
 	return byValue
 }
 
-// finderFor returns the finder for the rows in some place that have these columns.
-func (s *Search) finderFor(ctx context.Context, columns []drivers.Column, p place) (finder, error) {
+// finderFor returns the finder for rows that have these columns and are in this phase.
+func (s *Search) finderFor(ctx context.Context, columns []drivers.Column, p phase) (finder, error) {
 	f, err := s.keyFinder(ctx, columns, p)
 	if err != nil {
 		return f, err
@@ -114,7 +117,7 @@ func (s *Search) valueTest(ctx context.Context, f *finder, w wanted, at int, t p
 }
 
 // keyFinder returns a finder that has only keyOf.
-func (s *Search) keyFinder(ctx context.Context, columns []drivers.Column, p place) (f finder, err error) {
+func (s *Search) keyFinder(ctx context.Context, columns []drivers.Column, p phase) (f finder, err error) {
 	if len(s.primaryKey) == 0 || p != inTable && !s.relatesInput {
 		return finder{}, nil
 	}
@@ -145,7 +148,8 @@ func (s *Search) keyFinder(ctx context.Context, columns []drivers.Column, p plac
 	return f, nil
 }
 
-// keySpeller returns a function that spells the values at a position as the table would have them. One that it could not have keeps its own spelling.
+// keySpeller returns a function that gives the canonical text of a value in the column at, after conversion to the
+// table's type. A value that cannot be converted keeps its own text.
 func (s *Search) keySpeller(ctx context.Context, f *finder, at int, conversion table.Conversion) (func([]byte) string, error) {
 	spellOwn, err := s.speller(ctx, conversion.From)
 	if err != nil || spellsAlike(conversion.From, conversion.To) {
@@ -161,7 +165,8 @@ func (s *Search) keySpeller(ctx context.Context, f *finder, at int, conversion t
 	}, err
 }
 
-// conversionOf leads from a type to the one that a column has in the table. A hash is not converted.
+// conversionOf returns the conversion from a type to the column's type in the table. For a hashed column it converts
+// nothing.
 func (s *Search) conversionOf(c column, from pgcopy.Type) table.Conversion {
 	conversion := table.Conversion{Conn: s.conn, From: from, To: from}
 	if inTable := s.tableColumns(c); len(inTable) > 0 && c.mask != spec.MaskHash && !c.wasHashed() {

@@ -13,8 +13,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// Gap says why the warehouse may have rows of the person that the search could not find, and what to do. It is empty if there is no such reason.
-// It is called after Erase.
+// Gap says why the warehouse may still have rows that the search could not find, and what to do about them. It returns
+// "" if there is no such reason. Call it after Erase.
 func (s *Search) Gap(ctx context.Context) (string, error) {
 	for _, w := range s.wanted {
 		isCleared := len(w.recorded) > 0 && !slices.ContainsFunc(w.recorded, func(r privacy.Column) bool { return r.Mask != spec.MaskNull })
@@ -51,7 +51,7 @@ func (s *Search) Gap(ctx context.Context) (string, error) {
 	return s.rejectsGap(), nil
 }
 
-// rejectsGap is Gap for the rejects that do not show whose they are.
+// rejectsGap is the part of Gap that finds rejects which could not be searched.
 func (s *Search) rejectsGap() string {
 	for _, r := range s.rejects {
 		if r.unreadable != "" && (r.matches || !s.takes(r)) {
@@ -62,7 +62,7 @@ func (s *Search) rejectsGap() string {
 	return ""
 }
 
-// hashGap is Gap for the hashes of one column that were not made with the present mask_key.
+// hashGap is the part of Gap that finds hashes of a column which were made with another mask_key.
 func (s *Search) hashGap(ctx context.Context, c column) (string, error) {
 	if c.wasHashed() && s.Record.KeyID != privacy.KeyID(s.Dataset.MaskKey) {
 		return fmt.Sprintf("the column %q was hashed with another mask_key than the config has; erase once more with that one", c.name), nil
@@ -74,7 +74,8 @@ func (s *Search) hashGap(ctx context.Context, c column) (string, error) {
 	return s.olderRowsGap(ctx, c, rehashedBy, false, "have the column %q as it was hashed before batch %d")
 }
 
-// changeGap is Gap for a column that has not always been loaded as it is now.
+// changeGap is the part of Gap that finds rows from a time when a column was not loaded, or was loaded under another
+// name.
 func (s *Search) changeGap(ctx context.Context, c column) (string, error) {
 	past, name := s.Record.Past, c.source
 	if name == "" {
@@ -87,7 +88,8 @@ func (s *Search) changeGap(ctx context.Context, c column) (string, error) {
 	return s.olderRowsGap(ctx, c, changedBy, past.ReloadedBy < changedBy, "may lack the column %q, or have it under another name, if they are from before batch %d")
 }
 
-// successorGap is Gap for a value that the table still has in a column which came later, since that may be the same one under a new name.
+// successorGap is the part of Gap that finds the value in a column which was added later, and so may be the same column
+// under a new name.
 func (s *Search) successorGap(ctx context.Context, w wanted) (string, error) {
 	if len(s.wanted) > 1 || !s.Table.Exists() || slices.ContainsFunc(s.primaryKey, func(key column) bool { return key.source == w.source }) {
 		return "", nil
@@ -110,8 +112,9 @@ func (s *Search) successorGap(ctx context.Context, w wanted) (string, error) {
 	return "", nil
 }
 
-// olderRowsGap is Gap for the rows from before a batch, in which a column cannot be searched.
-// They may be past versions or kept rows, and with inCurrent any of the table's. format takes the column and the batch.
+// olderRowsGap returns a gap if any rows may remain from before a batch, in which the column c cannot be searched. It
+// looks for kept rows and past versions, and with inCurrent for any row of the table. format takes the column's name
+// and the batch's id.
 func (s *Search) olderRowsGap(ctx context.Context, c column, batch int64, inCurrent bool, format string) (string, error) {
 	if batch == 0 {
 		return "", nil

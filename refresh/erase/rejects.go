@@ -18,7 +18,7 @@ type reject struct {
 	// key is nil if it does not show the table's primary key.
 	key   []string
 	batch int64
-	// unreadable names a column that would show whose row it is, if the reject did not have it in hexadecimal.
+	// unreadable names a column that the search needs, but that the reject has only as hexadecimal bytes.
 	unreadable string
 }
 
@@ -28,7 +28,7 @@ func (s *Search) searchRejects(ctx context.Context) error {
 	for _, w := range s.wanted {
 		columns = append(columns, w.column)
 	}
-	// A reject has the source's names or the warehouse's, according to where it was rejected.
+	// A reject uses the source names or the warehouse names, depending on the step that rejected it.
 	var names []string
 	for _, c := range columns {
 		names = append(names, c.allNames()...)
@@ -97,7 +97,8 @@ func (c column) isUnreadable(text string) bool {
 	return pgcopy.IsHexadecimal(text) && !slices.Contains(c.types, pgcopy.Bytea)
 }
 
-// respell spells a column's text as any equal value would be, in the first of the column's types that takes it.
+// respell returns the canonical text of a column's value, in the first of the column's types for which the text is
+// valid.
 func (s *Search) respell(ctx context.Context, text string, c column) (string, error) {
 	if c.wasHashed() {
 		return text, nil

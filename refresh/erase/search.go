@@ -1,7 +1,13 @@
-// Package erase removes every trace of some rows from what the warehouse has of a dataset.
+// Package erase removes every trace of some rows from a dataset's table, kept rows, rejects and recorded errors. It is
+// meant for a request to delete a person's data.
 //
-// A Search is first shown each place that has rows, and notes the primary keys of those that match. It then
-// removes the rows that match or have one of those keys, so that earlier and later versions of a row go too.
+// A [Search] works in two passes. SearchWarehouse and SearchSource collect the primary keys of the rows that match.
+// Erase then removes each row that matches or has one of those keys. For example, a search for email = a@example.com
+// finds customer 7, and so also removes a kept version of customer 7 that had another address. [Search.Gap] then says
+// whether any rows could have been missed.
+//
+// Values are compared by their canonical text, in which equal values are spelled alike: 1.50 becomes 1.5. A type is
+// plain if it has such a text. Values of other types, such as citext, are compared by the warehouse.
 package erase
 
 import (
@@ -21,7 +27,7 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// mostKeys bounds the memory that a Search takes.
+// mostKeys is the most primary keys that a Search collects. It bounds the memory that is used.
 const mostKeys = 1_000_000
 
 // Condition is a column, under its name at the source or in the warehouse, and the value that it must have.
@@ -45,12 +51,15 @@ type Search struct {
 	wanted []wanted
 	// primaryKey may have no columns.
 	primaryKey []column
-	// opaqueKey takes its place if it has a type that is not plain, so that it cannot be followed.
+	// opaqueKey is set instead of primaryKey if a column of the key has a type that is not plain. A row's other
+	// versions cannot then be found by their key.
 	opaqueKey []column
-	// relatesInput is false if a transform makes the primary key, so that a row from before it does not show whose version it is.
+	// relatesInput says that a row from before the transform shows the primary key that it gets in the table. It is
+	// false if the transform computes the primary key.
 	relatesInput bool
 
-	// keys has the values, as text, of each primary key that has been found. keysInTable are those that the table's own search found.
+	// keys has the values, as text, of each primary key that has been found. keysInTable are those that were found in
+	// the table itself.
 	keys, keysInTable map[string][]string
 	sets              []kept.Stored
 	rejects           []reject
@@ -125,15 +134,16 @@ func (s *Search) isToGo(f finder, row pgcopy.Row) bool {
 	return f.matches != nil && f.matches(row) || f.keyOf != nil && len(s.keys) > 0 && s.keys[joined(f.keyOf(row))] != nil
 }
 
-// SearchSource notes the primary keys of the source's rows that match, and returns their number.
-// If the source's rows do not show the column, it counts those whose primary keys have been found elsewhere. It reports false if it can do neither.
+// SearchSource collects the primary keys of the source's rows that match, and returns how many rows do. If those rows
+// lack a column of the conditions, it counts the rows whose primary keys were found elsewhere. told is false if it can
+// do neither.
 func (s *Search) SearchSource(ctx context.Context, source rows.Result) (count int64, told bool, err error) {
 	f, err := s.finderFor(ctx, source.Columns, atSource)
 	if err != nil || f.matches == nil && f.keyOf == nil {
 		return 0, source.Empty, err
 	}
 	err = f.over(source.Rows).Each(func(row pgcopy.Row) error {
-		// A row that no longer has the value has been made anonymous at the source, and may come back as it is now.
+		// A row that no longer has the value was anonymized at the source, so there is no harm in loading it again.
 		if f.matches != nil && !f.matches(row) || !s.isToGo(f, row) {
 			return nil
 		}

@@ -9,13 +9,14 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// plainTypes are those besides texts, integers, dates and timestamps.
+// plainTypes are the plain types other than texts, integers, dates and timestamps.
 var plainTypes = []pgcopy.Type{
 	pgcopy.Numeric, pgcopy.Float4, pgcopy.Float8, pgcopy.Bool, pgcopy.Bytea, pgcopy.UUID, pgcopy.Time,
 	"inet", "cidr", "macaddr", "macaddr8", "bit", "bit varying",
 }
 
-// isPlain reports whether two values of a type are equal just when their canonical texts are. Only the warehouse can compare any others.
+// isPlain reports whether two values of a type are equal exactly when their canonical texts are. Only the warehouse can
+// compare the values of other types.
 func (s *Search) isPlain(ctx context.Context, t pgcopy.Type) (bool, error) {
 	t, err := table.SpelledAs(ctx, s.conn, t)
 	return t.IsText() || t.IsInteger() || t.IsTime() || slices.Contains(plainTypes, t.Base()), err

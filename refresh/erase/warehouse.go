@@ -43,7 +43,7 @@ func (s *Search) SearchWarehouse(ctx context.Context) (err error) {
 	return s.searchRejects(ctx)
 }
 
-func placeOf(set kept.Stored) place {
+func phaseOf(set kept.Stored) phase {
 	if set.IsInput() {
 		return inInput
 	}
@@ -51,7 +51,7 @@ func placeOf(set kept.Stored) place {
 }
 
 func (s *Search) searchSet(ctx context.Context, set kept.Stored) error {
-	f, err := s.finderFor(ctx, set.Columns, placeOf(set))
+	f, err := s.finderFor(ctx, set.Columns, phaseOf(set))
 	if err != nil || f.matches == nil {
 		return err
 	}
@@ -97,13 +97,14 @@ func (s *Search) tableKey() (key []drivers.Column) {
 	return key
 }
 
-// preferKey picks among a column and those with its former names: the one in the table's primary key, or else the first.
+// preferKey chooses one of the table's columns that hold the same source column: the one that is in the table's primary
+// key, or else the first.
 func (s *Search) preferKey(columns []drivers.Column) drivers.Column {
 	at := slices.IndexFunc(columns, func(c drivers.Column) bool { return slices.Contains(s.Table.PrimaryKey().Columns, c.Name) })
 	return columns[max(at, 0)]
 }
 
-// tableConditions are met by the table's rows that match.
+// tableConditions returns the search's conditions in terms of the table's columns.
 func (s *Search) tableConditions(ctx context.Context) (conditions []table.AnyOf, err error) {
 	conditions = make([]table.AnyOf, len(s.wanted))
 	for i, w := range s.wanted {
@@ -114,7 +115,8 @@ func (s *Search) tableConditions(ctx context.Context) (conditions []table.AnyOf,
 	return conditions, nil
 }
 
-// anyOf is met by the table's rows that have a wanted value, in any spelling and under any of its column's names.
+// anyOf returns the condition that a row of the table has the wanted value, in any spelling and under any of the
+// column's names.
 func (s *Search) anyOf(ctx context.Context, w wanted) (condition table.AnyOf, err error) {
 	for _, column := range s.tableColumns(w.column) {
 		texts, _, err := s.validTexts(ctx, w.texts, column.Type)
@@ -135,7 +137,8 @@ func (s *Search) Erase(ctx context.Context) (counts Counts, err error) {
 	}
 	s.foundInTable = counts.Table > 0 || len(s.keys) > 0
 	foundAny := s.foundInTable || s.inputMatched
-	// Rows that have yet to go through the transform all go, if there is no telling which of them are the person's.
+	// If the rows from before the transform do not show their primary keys, the person's rows among them cannot be
+	// picked out. All of them are then discarded.
 	dropsInput := foundAny && !s.relatesInput
 	if counts.Kept, err = s.eraseKept(ctx, dropsInput); err != nil {
 		return counts, err
@@ -149,7 +152,7 @@ func (s *Search) Erase(ctx context.Context) (counts Counts, err error) {
 		columns, quoted = append(columns, w.name), append(quoted, w.respelled)
 		quoted = append(quoted, w.texts...)
 	}
-	// An error may show a row without the value that it was found by.
+	// An error may quote one of the person's rows without the value that was searched for.
 	if foundAny || counts.Kept > 0 {
 		quoted = ledger.EveryError
 	}
@@ -180,7 +183,8 @@ func (s *Search) eraseFromTable(ctx context.Context) (int64, error) {
 	return matching + versions, err
 }
 
-// keysThatFit returns the keys that are values of the table's columns. That of a reject, or of a row at the source, need not be.
+// keysThatFit returns the primary keys that are valid values for the table's columns. A key from a reject or from the
+// source may not be.
 func (s *Search) keysThatFit(ctx context.Context, columns []drivers.Column) (keys [][]string, err error) {
 	for id, key := range s.keys {
 		fits := true
@@ -198,11 +202,12 @@ func (s *Search) keysThatFit(ctx context.Context, columns []drivers.Column) (key
 
 func (s *Search) eraseKept(ctx context.Context, dropsInput bool) (erased int64, err error) {
 	for _, set := range s.sets {
-		f, err := s.finderFor(ctx, set.Columns, placeOf(set))
+		f, err := s.finderFor(ctx, set.Columns, phaseOf(set))
 		if err != nil {
 			return 0, err
 		}
-		// These rows have yet to go through the transform, which may make the value or the primary key of anything in them.
+		// These rows have not been through the transform, which could compute the value or the primary key from any of
+		// their columns.
 		if set.IsInput() && set.Rows > 0 && (dropsInput || s.isComputed()) {
 			if set.Held {
 				return 0, fmt.Errorf("batch %d is held, and only its transform could tell which of its rows match; replay or revert it first", set.Batch)

@@ -15,40 +15,45 @@ import (
 
 // Columns is what a dataset remembers of its columns. It is stored as JSON.
 type Columns struct {
-	// Result are those of the last result, in the types in which they came. Those that were loaded have the table's spelling.
+	// Result are the columns of the last batch's result, with their types before any cast. The loaded ones are named as
+	// the table names them.
 	Result []drivers.Column `json:"result,omitempty"`
 	// Loaded are those of them that were loaded. It is nil if that is not known, as of a table that was just adopted.
 	Loaded   []string `json:"loaded,omitempty"`
 	Vanished []string `json:"vanished,omitempty"`
 	Unfilled []string `json:"unfilled,omitempty"`
-	// Unmatched says that a fill was tried, and the table's rows could not be matched with the source's.
+	// Unmatched says that a fill was tried and failed, because the table's rows could not be matched with the source's.
+	// A fill gives the older rows their values in the Unfilled columns.
 	Unmatched bool `json:"unmatched,omitempty"`
-	// FilledFrom has, for each column that came later than the others, the first batch whose kept rows have their values in it.
+	// FilledFrom has, for each column that was added later, the first batch whose kept rows have values in it. The kept
+	// rows of earlier batches lack them.
 	FilledFrom map[string]int64 `json:"filled_from,omitempty"`
 }
 
-// PuttingBack returns the columns once rows that were kept for a batch are in the table again.
+// PuttingBack returns the columns after a revert has put a batch's kept rows back in the table. A column that was
+// filled after that batch is Unfilled again.
 func (c Columns) PuttingBack(batch int64) Columns {
 	later := slices.DeleteFunc(slices.Sorted(maps.Keys(c.FilledFrom)), func(name string) bool { return c.FilledFrom[name] <= batch })
 	return c.WithUnfilled(later)
 }
 
-// WithUnfilled returns the columns with some more whose older rows lack their values.
+// WithUnfilled returns c with these columns added to Unfilled, if they are loaded.
 func (c Columns) WithUnfilled(names []string) Columns {
 	c.Unfilled = append(without(c.Unfilled, names), among(names, c.Loaded)...)
 	return c
 }
 
-// Observation is what a batch found.
+// Observation is the columns that a batch has found.
 type Observation struct {
 	Result []drivers.Column
 	// Loaded are the columns that it loads, in the table's types.
 	Loaded []drivers.Column
 	// Table names the columns that the table had before the batch.
 	Table []string
-	// Former, if known, is the result of the batch before. It serves if the dataset remembers nothing.
+	// Former, if known, is the result of the previous batch. It is used if the dataset has no stored Columns.
 	Former []drivers.Column
-	// Sparse says that a result may lack a column for no other reason than that none of its rows has it.
+	// Sparse says that a result may lack a column merely because none of its rows has that field. A missing column then
+	// does not count as removed.
 	Sparse bool
 }
 
@@ -59,7 +64,7 @@ type Change struct {
 	What, Action string
 }
 
-// Step is how a batch's columns follow from those before.
+// Step is a batch's Columns, and how they differ from the previous batch's.
 type Step struct {
 	Columns
 	// Added are the columns that are loaded now and were not before. They are among the Unfilled.
@@ -67,7 +72,7 @@ type Step struct {
 	Changes []Change
 }
 
-// Next returns the step to what a batch has found.
+// Next compares what a batch has found with c, and returns the Step.
 func (c Columns) Next(found Observation) Step {
 	loaded := rows.Names(found.Loaded)
 	if c.Loaded == nil {
@@ -102,10 +107,12 @@ func (c Columns) Next(found Observation) Step {
 	return step
 }
 
-// WithoutFill returns the columns after a batch that leaves no older rows to be filled, and the changes to record.
+// WithoutFill returns the Columns to store and the changes to record for a batch that needs no fill, because it leaves
+// no older rows that lack values.
 func (s Step) WithoutFill(batch int64) (Columns, []Change) { return s.filledFrom(batch + 1), s.Changes }
 
-// Filled is WithoutFill for a batch that has filled them, before it displaced any.
+// Filled returns the Columns to store and the changes to record for a batch that filled the older rows before it
+// overwrote or deleted any.
 func (s Step) Filled(batch int64) (Columns, []Change) {
 	changes := s.changesWith(", and filled in the older rows")
 	for _, name := range without(s.Unfilled, s.Added) {
@@ -124,7 +131,8 @@ func (c Columns) filledFrom(batch int64) Columns {
 	return c
 }
 
-// LeftUnfilled is WithoutFill for a batch that has left them unfilled, perhaps after trying.
+// LeftUnfilled returns the Columns to store and the changes to record for a batch that left the older rows unfilled.
+// tried says that it attempted a fill.
 func (s Step) LeftUnfilled(tried bool) (Columns, []Change) {
 	s.Unmatched = s.Unmatched || tried
 	return s.Columns, s.changesWith(", but not filled in the older rows")
@@ -160,7 +168,8 @@ func (c Columns) changeOf(column drivers.Column, loaded []drivers.Column) (Chang
 	}
 }
 
-// assumed takes the columns that the table has as loaded, if the result has them or had them last time.
+// assumed guesses the Columns of a dataset that has none stored. A column of the table counts as loaded if the previous
+// result had it, or, where that is not known, if the present one does.
 func assumed(found Observation) Columns {
 	result := found.Former
 	if result == nil {

@@ -9,15 +9,17 @@ import (
 
 // Change is what a batch does to a manifest.
 type Change struct {
-	// Clears drops every current entry first, and Gone those with some names.
+	// Clears drops every current entry first. Gone drops the current entries with these names.
 	Clears bool
 	Gone   []string
 	// Put become the current entries of their names.
 	Put []Entry
-	// Vacated are names whose file has left with its rows. Each gets a last version that no file starts with.
+	// Vacated are the names whose file was renamed and took its rows along. Each gets a last, empty version that no
+	// later file can continue.
 	Vacated []string
-	// Lasting says that the table keeps the rows of earlier versions, or that a revert may bring them back, and so their entries stay.
-	// Otherwise a dropped entry stays only for as long as a rewind could need it. So does one whose successor says all that it does.
+	// Lasting says that the entries which this change drops must stay, because the table keeps the rows of those
+	// versions or a revert may bring them back. Otherwise they stay only as long as a rewind could need them. Restated
+	// are the names to which Lasting does not apply, because their new entry says all that the old one did.
 	Lasting  bool
 	Restated []string
 }

@@ -8,18 +8,19 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// QueueRevert marks the entries that a batch loaded.
+// QueueRevert marks the entries that a batch loaded as reverted.
 func QueueRevert(statements *pgx.Batch, dataset string, batch int64) {
 	statements.Queue(`update rowmill.file set reverted = true where dataset = $1 and loaded_by = $2`, dataset, batch)
 }
 
-// QueueReplay takes that mark away.
+// QueueReplay removes the marks that QueueRevert made.
 func QueueReplay(statements *pgx.Batch, dataset string, batch int64) {
 	statements.Queue(`update rowmill.file set reverted = false where dataset = $1 and loaded_by = $2`, dataset, batch)
 }
 
-// MayReplay refuses a batch that replaced the rows of a file, while an earlier one that loaded a file of that name has been reverted after it.
-// The replay could remove the rows of another file, which that revert has put back, and a replay of the earlier batch could then double rows.
+// MayReplay returns an error if the batch replaced the rows of a file, and an earlier batch that loaded a file of the
+// same name was reverted after it. That revert may have put back the rows of yet another file, which this replay would
+// remove. A replay of the earlier batch could then duplicate rows.
 func MayReplay(ctx context.Context, conn *pgx.Conn, batch int64) error {
 	var earlier int64
 	err := conn.QueryRow(ctx, `select earlier.id from rowmill.committed_with($1) b join rowmill.batch earlier using (dataset)

@@ -1,8 +1,14 @@
-// Package parents lists the parents for which a dataset with for_each sends its request, and remembers which it has asked for.
+// Package parents lists the parents for which a dataset with for_each sends its request, and remembers which it has
+// already requested.
 //
-// A parent is one combination of the values that the request uses. With changed = true, rowmill.parent has a hash of
-// those values, and a version: a hash of the rows that have them, and of the child's definition. A parent is due unless
-// the stored version is its present one. So it does not matter how or when its rows were written, or by which batch.
+// For example, a dataset "comments" requests /issues/ID/comments for each row of the dataset "issues". "comments" is
+// the child dataset, and each issue's id is a parent. In general, a parent is one distinct combination of the values
+// that the request uses.
+//
+// A parent is due if the next refresh must send its request, and settled otherwise. Normally all are due. With changed
+// = true, rowmill.parent stores an id and a version for each parent. The id is a hash of its values. The version is a
+// hash of the rows that have those values, and of the child's definition. A parent is then due only if its version has
+// changed, whichever batch or user changed its rows.
 package parents
 
 import (
@@ -21,7 +27,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// Rows are the rows of a parent dataset. They are in the Scope of its Table, or else in Sample. With neither, it has none.
+// Rows are the rows of a parent dataset. They are either the Scope of its Table, or a Sample. If both are nil, it has
+// no rows.
 type Rows struct {
 	Table *table.Table
 	Scope table.Scope
@@ -39,15 +46,16 @@ type List struct {
 	Settled *rows.Spool
 
 	child *spec.Dataset
-	// remembers says that the stored versions count. Otherwise every parent is due.
+	// remembers says that the stored versions are used. Otherwise every parent is due.
 	remembers bool
-	// due has each parent's values, and then its id and version if the child has changed = true. gone has the ids of those that have left.
+	// due has the values of each parent that is due, followed by its id and version if the child has changed = true.
+	// gone has the ids of the stored parents that no longer exist.
 	due, gone *rows.Spool
-	// asked has the id of each parent that was asked for, and its version unless it is still due.
+	// asked has the id of each parent that was requested, with its version, or with NULL if it was not answered.
 	asked *rows.Spool
 }
 
-// NewList returns an empty list for a child. Unless it remembers, all the parents that it is given are due.
+// NewList returns an empty list for a child dataset. If remembers is false, every parent is due.
 func NewList(child *spec.Dataset, remembers bool, scratch *rows.Scratch) *List {
 	l := &List{Settled: scratch.Spool(), child: child, remembers: remembers, due: scratch.Spool(), gone: scratch.Spool(), asked: scratch.Spool()}
 	for _, name := range child.ForEach.ChildColumns() {
@@ -88,7 +96,8 @@ func (l *List) Fill(ctx context.Context, from Rows) error {
 	return from.Table.ReadDistinct(ctx, distinct, func(sql string, _ func(string) string) string { return sql + " order by " + list })(l.due.Add)
 }
 
-// CheckValues fails if the list is empty only because each of the rows has a NULL. An API may have renamed the field, and every child would go.
+// CheckValues fails if the parent dataset has rows, but the list is empty because each of them has a NULL in a column
+// that the request uses. An API may have renamed the field, and going on would delete every child.
 func (l *List) CheckValues(ctx context.Context, from Rows) error {
 	if from.Table == nil || l.due.Len()+l.Settled.Len() > 0 {
 		return nil

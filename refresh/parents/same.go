@@ -15,7 +15,7 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// CheckSame fails unless a table's rows have just the parents that are on the list. It runs in a transaction.
+// CheckSame fails unless the parents in a table's rows are exactly those on the list. It runs in a transaction.
 func (l *List) CheckSame(ctx context.Context, conn *pgx.Conn, from Rows) error {
 	forEach, stored := l.child.ForEach, from.Table.Stored()
 	distinct := table.Distinct{Scope: from.Scope.Live()}

@@ -12,8 +12,9 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// checkSpellings fails if two parents differ only in how a number is spelled, as 1.10 and 1.1 do. An API
-// may tell them apart, but their children could not be. values is the SQL for a parent's.
+// checkSpellings fails if two parents differ only in how a number is written, as 1.10 and 1.1 do. An API may take them
+// for different parents, but their children could not be told apart in the table. values is the SQL list of a parent's
+// columns.
 func (l *List) checkSpellings(ctx context.Context, t *table.Table, parents table.Distinct, values string) error {
 	for i, column := range parents.Columns {
 		if column.Type != pgcopy.Numeric {

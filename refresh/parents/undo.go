@@ -7,12 +7,15 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// QueueRevert makes the parents due again that a child's batch asked for. The revert may also have put back the
-// children of parents that have left. So it stores an id that no parent has, which makes the next refresh look for those.
+// QueueRevert makes the parents that a child's batch requested due again.
+//
+// The revert may also have put back the children of parents that no longer exist. So QueueRevert stores an id that no
+// parent has. The next refresh finds that id gone, and therefore looks for orphans.
 func QueueRevert(statements *pgx.Batch, dataset string, strategy spec.Strategy, batch int64) {
 	statements.Queue(`update rowmill.parent set reverted = true where dataset = $1 and batch_id = $2`, dataset, batch)
 	if strategy != spec.AddAll {
-		// A later batch may have found the rows as this one had left them, and written nothing.
+		// A later batch may have requested the same parents and written nothing, because it found their children as
+		// this batch had left them. So its parents are due too.
 		statements.Queue(`update rowmill.parent set version = null where dataset = $1 and batch_id > $2`, dataset, batch)
 	}
 	statements.Queue(`insert into rowmill.parent (dataset, id, batch_id)
@@ -24,8 +27,9 @@ func QueueReplay(statements *pgx.Batch, dataset string, batch int64) {
 	statements.Queue(`update rowmill.parent set reverted = false where dataset = $1 and batch_id = $2 and reverted`, dataset, batch)
 }
 
-// QueueCascade makes every parent due of the datasets whose tables a delete reached through some tables, named as SQL. It is for
-// a revert, which can bring a parent back just as it was, but not the children that went with it.
+// QueueCascade makes every parent due for each dataset whose table a cascading delete reached through these tables,
+// which are named in quoted SQL. It is for a revert, which can restore a parent row exactly, but not the children that
+// were deleted with it.
 func QueueCascade(statements *pgx.Batch, tables []string) {
 	if tables != nil {
 		statements.Queue(`update rowmill.parent set version = null where dataset in (`+table.DatasetsReachedSQL+`)`, tables)

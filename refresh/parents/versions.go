@@ -23,7 +23,8 @@ var (
 // versionFields is how many fields fillByVersion puts after a parent's values.
 const versionFields = 3
 
-// fillByVersion sorts the parents into those that are due, settled and gone. values is the SQL for a parent's.
+// fillByVersion sorts the parents into those that are due, settled and gone. values is the SQL list of a parent's
+// columns.
 func (l *List) fillByVersion(ctx context.Context, t *table.Table, distinct table.Distinct, values string) error {
 	definition, err := hashDefinition(l.child)
 	if err != nil {
@@ -50,7 +51,8 @@ func (l *List) fillByVersion(ctx context.Context, t *table.Table, distinct table
 	})
 }
 
-// hashDefinition returns a bigint that changes with whatever could give a parent other children.
+// hashDefinition hashes the parts of a child's definition that affect which rows a request gives. It returns the text
+// of a bigint.
 func hashDefinition(d *spec.Dataset) (string, error) {
 	encoded, err := json.Marshal([]any{
 		d.Source, d.ForEach.Dataset, d.Request, d.Format, d.Records, d.Paging, d.PageSize, d.Params,

@@ -7,9 +7,11 @@ import (
 	"github.com/rowmill/rowmill/drivers"
 )
 
-// CheckEach is CheckSparse for a result that is made of files, given the columns of each. A hidden column counts as renamed
-// in a file that lacks it, and has a new column which the config does not name and no file with the hidden one has.
-// With an error it returns the position of that file.
+// CheckEach is like CheckSparse, for a result that is made of several files, given the columns of each. It fails if a
+// hidden column seems to have been renamed in a file, and returns the index of that file.
+//
+// That is the case if the file lacks the hidden column and has a new one, which the config does not name and which no
+// file has together with the hidden one.
 func (p Policy) CheckEach(files [][]drivers.Column) (int, error) {
 	all := slices.Clone(p.Known)
 	for _, columns := range files {

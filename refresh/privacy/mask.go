@@ -1,5 +1,13 @@
-// Package privacy keeps the values of masked and skipped columns from going any further than the session that reads them.
-// It works on rows as they pass. Package conceal deals with those that were loaded before a column was hidden.
+// Package privacy masks and skips columns as their rows leave the source, so that the values never reach the warehouse.
+// Package conceal deals with the values that were loaded before that was configured.
+//
+// A column is hidden if the config masks it, skips it, or leaves it out of only_columns. Otherwise its values are in
+// the clear. For example, columns.email.mask = "hash" replaces each address with 64 hexadecimal digits, and "null"
+// replaces it with NULL.
+//
+// A [Policy] says what the config hides now. It also stops a refresh if a hidden column seems to have been renamed at
+// the source, since it would arrive in the clear under its new name. A [Record] says in which form each column has
+// reached the warehouse so far.
 package privacy
 
 import (
@@ -41,7 +49,7 @@ func (h *Hasher) Value(t pgcopy.Type, value []byte) []byte {
 	return h.Text(h.text)
 }
 
-// KeyID tells one key from another, and may be stored.
+// KeyID returns a short identifier of a mask_key. It does not reveal the key, so it may be stored.
 func KeyID(key string) string { return string(NewHasher(key).Text([]byte("rowmill mask_key"))[:16]) }
 
 // ClearType returns the type that a column has at the source, even if it has been hashed since.
@@ -70,7 +78,8 @@ func (m Masks) Columns(columns []drivers.Column) ([]drivers.Column, error) {
 	return masked, nil
 }
 
-// Apply masks a result. A masked value is never a bad one: one that Postgres cannot hold is hashed as the source spells it.
+// Apply masks a result. A masked value is never a bad value: one that Postgres could not hold is hashed from the
+// source's text of it.
 func (m Masks) Apply(result rows.Result, key string) (rows.Result, error) {
 	if !m.Any() {
 		return result, nil
@@ -90,7 +99,8 @@ func (m Masks) Apply(result rows.Result, key string) (rows.Result, error) {
 	return rows.Result{Columns: columns, Rows: masked, Empty: result.Empty}, err
 }
 
-// maskRow appends row i of a buffer to another, with the bad values and the remainders of the columns that have no mask.
+// maskRow appends row i of in to out, masked. The columns with no mask keep their bad values, and the nanoseconds that
+// are noted for their times.
 func (m Masks) maskRow(out, in *pgcopy.Buffer, i int, columns []drivers.Column, hasher *Hasher) {
 	row, start, badValues := in.Row(i), in.Start(i), rows.BadValues(in, i)
 	out.StartRow(len(m))

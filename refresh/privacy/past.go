@@ -10,19 +10,23 @@ import (
 	"github.com/rowmill/rowmill/refresh/spec"
 )
 
-// Past says how older rows differ from newer ones. It knows a column by its name at the source, or in the table if a transform computes it.
+// Past records how the table's older rows differ from its newer ones, so that an erasure can warn of rows that it
+// cannot search. It names a column as the source does, or as the table does if a transform computes it.
 type Past struct {
 	// Loaded are the columns whose values reached the table in the last batch.
 	Loaded []string `json:"loaded,omitempty"`
-	// Changed has, for a column, the last batch before which rows may lack it or have it in another place.
+	// Changed has, for a column, the last batch that began to load it or loaded it into another column. The rows of
+	// earlier batches may lack its values, or have them elsewhere.
 	Changed map[string]int64 `json:"changed,omitempty"`
-	// Former has, for a column of the warehouse, the source's columns that it held before its present one, and "" if it was computed.
+	// Former has, for a warehouse column, the source columns that it held before its present one. "" stands for a
+	// computed value.
 	Former map[string][]string `json:"former,omitempty"`
-	// ReloadedBy is the last batch that left no older values in the table's current rows.
+	// ReloadedBy is the last batch that replaced the values of all the table's current rows.
 	ReloadedBy int64 `json:"reloaded_by,omitempty"`
 }
 
-// FormerHolders names the warehouse's columns that once held one of the source's, or for "" a computed value, and now hold something else.
+// FormerHolders names the warehouse columns that once held this source column, and now hold something else. If source
+// is "", it names those that once held a computed value.
 func (p Past) FormerHolders(source string) (names []string) {
 	for name, sources := range p.Former {
 		if containsFold(sources, source) {
@@ -32,7 +36,8 @@ func (p Past) FormerHolders(source string) (names []string) {
 	return names
 }
 
-// heldIn returns the source's column that the table has under a name, or "" if that is computed. It reports false if it does not know.
+// heldIn returns the source column that the table's column of this name holds, or "" if the transform computes it. It
+// reports false if the Record does not know the column.
 func (r Record) heldIn(name string) (string, bool) {
 	if origin, ok := r.Origins[name]; ok {
 		return origin, true
@@ -99,7 +104,8 @@ func (p Policy) loaded(load Load) (columns []string) {
 	return columns
 }
 
-// isInAnothersPlace reports whether a source's column has left values in a column of the warehouse that now takes another's.
+// isInAnothersPlace reports whether a source column has left values in a warehouse column that is now loaded from a
+// different source column.
 func (p Policy) isInAnothersPlace(r Record, column string, source []drivers.Column) bool {
 	return len(r.Past.FormerHolders(column)) > 0 || slices.ContainsFunc(r.Columns, func(c Column) bool {
 		return c.Source == column && c.Mask == "" && isLoadedAs(p.Dataset.Names(source), source, c.Name)

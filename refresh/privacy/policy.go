@@ -17,7 +17,7 @@ type Policy struct {
 	Dataset *spec.Dataset
 	// Known are the source's columns as the last batch read them.
 	Known []drivers.Column
-	// Record is what the warehouse has of the source's columns.
+	// Record says in which form the warehouse has each of the source's columns.
 	Record Record
 }
 
@@ -31,7 +31,8 @@ func (p Policy) HidesAny() bool {
 	return p.Dataset.OnlyColumns != nil
 }
 
-// MaskOf returns the mask of one of a source's columns. The key has none even if it is skipped, since the cursor needs it.
+// MaskOf returns the mask of one of a source's columns. A skipped column has spec.MaskNull, except that the key has no
+// mask even then, because the cursor needs its values.
 func (p Policy) MaskOf(column string, all []drivers.Column) spec.Mask {
 	override := p.Dataset.Names(all).Override(column)
 	if at, err := drivers.Find(all, p.Dataset.Key); err == nil && all[at].Name == column {
@@ -47,7 +48,8 @@ func (p Policy) MaskOf(column string, all []drivers.Column) spec.Mask {
 func (p Policy) MasksOf(columns []drivers.Column) Masks {
 	all := slices.Clone(columns)
 	for _, column := range p.Known {
-		// A new column that differs from a former one only in letter case is that one, and must have its mask.
+		// A new column whose name differs from a known one's only in letter case is the same column, and must get its
+		// mask.
 		isSame := func(c drivers.Column) bool {
 			return c.Name == column.Name || strings.EqualFold(c.Name, column.Name) && !slices.Contains(rows.Names(p.Known), c.Name)
 		}
@@ -62,8 +64,9 @@ func (p Policy) MasksOf(columns []drivers.Column) Masks {
 	return masks
 }
 
-// Restrict tells a source's driver which columns are hidden. It gives it the known columns in the
-// source's own types, since a value that the driver took for text would be spelled, and so hashed, otherwise.
+// Restrict returns the query with the columns that the driver is to skip or mask. It also gives the Known columns their
+// types from before the hashing. Otherwise a driver would read a hashed column as text, which could write a value
+// differently and so change its hash.
 func (p Policy) Restrict(query drivers.Query) drivers.Query {
 	query.Known = slices.Clone(query.Known)
 	for i, column := range query.Known {
@@ -76,7 +79,8 @@ func (p Policy) Restrict(query drivers.Query) drivers.Query {
 	return query
 }
 
-// Shape returns a source's shape as it is once masked. A primary key whose values are not read identifies nothing.
+// Shape returns a source's shape as it is after masking. The primary key is dropped if one of its columns is always
+// NULL.
 func (p Policy) Shape(shape drivers.Shape) (_ drivers.Shape, err error) {
 	masks := p.MasksOf(shape.Columns)
 	shape.PrimaryKey = p.UsableKey(shape.PrimaryKey, shape.Columns)
@@ -93,7 +97,8 @@ func (p Policy) UsableKey(primaryKey []string, columns []drivers.Column) []strin
 	return primaryKey
 }
 
-// Check fails if the source lacks a column that is to be hidden, since it may have been renamed, or one that only_columns lists.
+// Check fails if the source lacks a column that the config hides, because it may have been renamed and would then be
+// loaded in the clear. It also fails if the source lacks a column of only_columns.
 func (p Policy) Check(shape drivers.Shape) error {
 	d := p.Dataset
 	var faults []error
@@ -105,9 +110,9 @@ func (p Policy) Check(shape drivers.Shape) error {
 		case err == nil || !override.Skip && override.Mask == "":
 		case override.Optional && unknown != nil && !hasAlike(shape.Columns, name):
 		case unknown != nil && p.Record.HasSource(name):
-			// It was gone before the entry was written, which is there to hide its old values.
+			// The column had left the source before the config named it. The entry is there to hide its old values.
 		case override.Skip && shape.Partial:
-			// The source does not tell a login of the columns that it may not read.
+			// The source's catalog may omit the columns that this login cannot read.
 		default:
 			faults = append(faults, fmt.Errorf("columns.%s: %w. Nothing was read, since the column may have been renamed; name its successor, or remove the entry", name, err))
 		}

@@ -14,9 +14,10 @@ import (
 // Record says in which form each of a source's columns has reached the warehouse. It is stored as JSON.
 type Record struct {
 	Columns []Column `json:"columns,omitempty"`
-	// KeyID is that of the mask_key of the hashed ones.
+	// KeyID identifies the mask_key with which the hashed columns were hashed.
 	KeyID string `json:"key_id,omitempty"`
-	// Origins has each column that a transform has given the table, with the source's column that it copies, or "" if it is computed.
+	// Origins maps each column that a transform has given the table to the source column that it copies, or to "" if it
+	// is computed.
 	Origins map[string]string `json:"origins,omitempty"`
 	// Hidden are the source's columns that were masked or skipped in the last batch.
 	Hidden []string `json:"hidden,omitempty"`
@@ -25,19 +26,21 @@ type Record struct {
 
 // Column is a column whose values the table or its kept rows may have. It stays in the Record after it has left the source.
 type Column struct {
-	// Name is the warehouse's, and Source the source's if that is known.
+	// Name is the column's warehouse name. Source is its source name, if that is known.
 	Name   string `json:"name"`
 	Source string `json:"source,omitempty"`
-	// Mask is the one that the values have, and empty if they are clear.
+	// Mask is the mask that the stored values have. It is empty if they are in the clear.
 	Mask spec.Mask `json:"mask,omitempty"`
-	// Types are those that the values had when they were hashed, and so say how they were spelled.
+	// Types are the types that the values had when they were hashed. The type decides the text of a value, and
+	// therefore its hash.
 	Types []pgcopy.Type `json:"types,omitempty"`
-	// RehashedBy is the last batch that replaced the column's hashes, by those of another key or by clear values.
-	// Past versions, and the rows kept for that batch and earlier ones, still have the former hashes.
+	// RehashedBy is the last batch that replaced the column's hashes, either with hashes under another key or with
+	// clear values. A history table's past versions, and the rows kept for that batch and earlier ones, still have the
+	// old hashes.
 	RehashedBy int64 `json:"rehashed_by,omitempty"`
 }
 
-// WithType returns the column with one more of its Types.
+// WithType returns the column with t added to its Types.
 func (c Column) WithType(t pgcopy.Type) Column {
 	if !slices.Contains(c.Types, t) {
 		c.Types = append(slices.Clone(c.Types), t)
@@ -76,7 +79,8 @@ func (r Record) With(column Column) Record {
 	return r
 }
 
-// WithHashesOf returns the record with the hashed columns of an earlier one, unless they have been cleared since.
+// WithHashesOf returns r with the hashed columns and the KeyID of an earlier record, as a revert needs. A column that
+// has since been set to NULL stays as it is.
 func (r Record) WithHashesOf(earlier Record) Record {
 	for _, column := range earlier.Columns {
 		if at := r.index(column.Name); column.Mask == spec.MaskHash && at >= 0 && r.Columns[at].Mask != spec.MaskNull {
@@ -97,9 +101,9 @@ type Load struct {
 	Batch int64
 	// Columns are the source's, once masked.
 	Columns []drivers.Column
-	// Origins are as in a Record, and nil if there is no transform.
+	// Origins is as in a Record. It is nil if there is no transform.
 	Origins map[string]string
-	// ReplacesAll says that the batch has left no older values in the table's current rows.
+	// ReplacesAll says that the batch has replaced the values of all the table's current rows.
 	ReplacesAll bool
 }
 
@@ -152,7 +156,8 @@ func (p Policy) AfterLoading(r Record, load Load) Record {
 	return r
 }
 
-// wanted returns the mask that the dataset now asks for a recorded column. Unlike MaskOf, it counts a skipped key.
+// wanted returns the mask that the config now asks for a recorded column. Unlike MaskOf, it returns spec.MaskNull for a
+// skipped key too.
 func (p Policy) wanted(column Column) spec.Mask {
 	names := p.Dataset.Names(p.Known)
 	if column.Source == "" {
@@ -169,10 +174,12 @@ func (p Policy) wanted(column Column) spec.Mask {
 	return override.Mask
 }
 
-// Pending returns the columns whose values in the warehouse show more than the dataset now allows, each with the mask that it needs.
+// Pending returns the columns whose stored values reveal more than the config now allows, each with the mask that it
+// needs.
 //
-// source are the source's columns. One that the Record lacks may be in a table that was adopted, or loaded by a release that kept
-// no Record. It needs its mask too, but a skipped one is only cleared if restarts is set, as the table's column may be someone else's.
+// source are the source's columns. A table that was adopted, or loaded by a release that kept no Record, may have one
+// of them although the Record does not. Such a column needs its mask too. If it is only skipped, it is cleared only if
+// restarts is set, because someone else may be filling that column of the table.
 func (p Policy) Pending(r Record, source []drivers.Column, inTable func(name string) bool, restarts bool) (pending []Column) {
 	names := p.Dataset.Names(source)
 	for _, column := range source {
@@ -217,7 +224,8 @@ func (r Record) namesOf(column Column) []string {
 	return append(copies, column.Name)
 }
 
-// stale returns the columns whose hashes would not match the values that come from now on.
+// stale returns the hashed columns whose stored values would not match new ones, because the mask_key has changed or
+// the mask has been removed.
 func (p Policy) stale(r Record) (columns []Column) {
 	keyChanged := p.Dataset.MaskKey != "" && r.KeyID != KeyID(p.Dataset.MaskKey)
 	for _, column := range r.Columns {
@@ -233,7 +241,8 @@ func (p Policy) isUnmasked(column Column) bool {
 	return isLoadedAs(p.Dataset.Names(p.Known), p.Known, column.Name)
 }
 
-// Stale names the table's columns whose hashes would not match the values that come from now on.
+// Stale names the table's columns whose stored hashes would not match new values, including the copies that a transform
+// has made.
 func (p Policy) Stale(r Record) (names []string) {
 	for _, column := range p.stale(r) {
 		names = append(names, r.namesOf(column)...)
@@ -241,7 +250,7 @@ func (p Policy) Stale(r Record) (names []string) {
 	return names
 }
 
-// Doubt says why the hashes in the warehouse would not match the values that come from now on, or is empty.
+// Doubt says why the stored hashes would not match new values. It returns "" if they would.
 func (p Policy) Doubt(r Record) string {
 	stale := p.stale(r)
 	if len(stale) == 0 {

@@ -14,7 +14,9 @@ import (
 	"github.com/rowmill/rowmill/refresh/spec"
 )
 
-// CheckSpelling fails if a schemaless source has never had a field that is to be hidden, and the entry may be a mistake for one that it has.
+// CheckSpelling guards a schemaless source against a misspelled name in the config, which would let the real field
+// through in the clear. For example, it fails if the config masks "emial" and no record has ever had that field. It
+// also fails if the records have a new field that differs from a hidden one only in letter case.
 func (p Policy) CheckSpelling(result rows.Result) error {
 	if result.Empty {
 		return nil
@@ -55,15 +57,16 @@ func (p Policy) clearTwin(name string, columns []drivers.Column) string {
 	return ""
 }
 
-// mayBeMisspelling reports whether two names differ by at most a letter, or by two if they are long enough to tell.
+// mayBeMisspelling reports whether two names differ by at most one letter, or by two if name has at least five.
 func mayBeMisspelling(name, other string) bool {
 	const longName = 5
 	distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(other))
 	return distance <= 1 || distance == 2 && len(name) >= longName
 }
 
-// CheckSparse is Check for a source that is schemaless, whose records may well lack a field. A hidden one counts as renamed if none of the
-// records has it, and they have a new field that the config does not name. It returns the rows, which end with an error in that case.
+// CheckSparse is like Check, for a schemaless source, whose records may lack a field for no special reason. A hidden
+// field counts as renamed if no record has it, and the records have a new field that the config does not name.
+// CheckSparse returns the rows as a Stream that fails in that case.
 func (p Policy) CheckSparse(result rows.Result) rows.Stream {
 	successor := p.unnamed(result.Columns)
 	if successor == "" || result.Empty {
@@ -75,7 +78,8 @@ func (p Policy) CheckSparse(result rows.Result) rows.Stream {
 			absent = append(absent, i)
 		}
 	}
-	// No row may go on until that is settled. The first buffer has to tell, since the others could only wait on disk.
+	// No row may pass until that is decided. So the first buffer decides, since looking further would mean writing rows
+	// to disk in the clear.
 	return result.Rows.Tee(func(buf *pgcopy.Buffer) error {
 		for i := range buf.Len() {
 			absent = slices.DeleteFunc(absent, func(at int) bool { return buf.Row(i).Field(at) != nil })
@@ -105,8 +109,8 @@ func containsFold(names []string, wanted string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, wanted) })
 }
 
-// Respelled says why a schemaless source's values would no longer get the hashes that they have in the table, or is empty.
-// A value is spelled according to the type that is inferred for its field.
+// Respelled says why a schemaless source's values would no longer get the hashes that they have in the table, or
+// returns "". A value is hashed as text, and that text depends on the type that is inferred for its field.
 func (p Policy) Respelled(columns []drivers.Column) string {
 	for i, mask := range p.MasksOf(columns) {
 		at, err := drivers.Find(p.Known, columns[i].Name)

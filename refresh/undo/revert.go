@@ -22,15 +22,17 @@ import (
 type Options struct {
 	// Rewind also puts the cursor back, so that the next refresh reads the rows again.
 	Rewind bool
-	// Force reverts a batch that was delivered or marked used, or that a cascade is involved in.
+	// Force reverts a batch even if it was delivered or marked as used, or if a foreign key cascades its changes or
+	// those of the revert to another table.
 	Force bool
 }
 
-// Reverted is a batch that has been taken back. Deleted counts the rows that went, and Inserted those that came back.
+// Reverted is a batch that has been reverted. Deleted counts the rows that the revert removed, and Inserted those that
+// it put back.
 type Reverted struct {
 	Batch
 	ledger.Counts
-	// CascadedTo names, as SQL, the tables to which a foreign key passed one of the revert's deletes on.
+	// CascadedTo names, in quoted SQL, the tables to which a foreign key cascaded one of the revert's deletes.
 	CascadedTo []string
 	// UpdateCascadedTo is the same for its updates.
 	UpdateCascadedTo []string
@@ -39,11 +41,11 @@ type Reverted struct {
 // reverting is a batch on its way to being reverted.
 type reverting struct {
 	Batch
-	// writer is for its table, and does not exist if that was dropped or never made.
+	// writer writes the batch's table. Its Table does not exist if that was dropped or never created.
 	writer *table.Writer
 }
 
-// Reverter takes batches back, in one transaction, under the locks of their datasets.
+// Reverter reverts batches. The caller provides one transaction, and holds the locks of the batches' datasets.
 type Reverter struct {
 	Conn *pgx.Conn
 	Options
@@ -51,7 +53,8 @@ type Reverter struct {
 	stages map[string]*table.Stage
 }
 
-// Since lists the datasets' commits after a time that can still be seen in some table, the last to be applied first. It gives one batch for each.
+// Since lists the commits of these datasets that came after a time and have not been reverted, the latest first. It
+// returns the id of one batch for each commit.
 func Since(ctx context.Context, conn *pgx.Conn, datasets []string, since time.Time) (ids []int64, err error) {
 	err = conn.QueryRow(ctx, `select array(select min(id) from rowmill.batch
 		where applied is not null and status in ('succeeded', 'held') and coalesce(replayed_at, finished_at) > $2
@@ -60,7 +63,8 @@ func Since(ctx context.Context, conn *pgx.Conn, datasets []string, since time.Ti
 	return ids, err
 }
 
-// Revert takes the rows of a batch, and of those that committed with it, out of their tables, and puts back those that they displaced.
+// Revert reverts a batch and those that committed with it. It deletes the rows that they wrote, and puts back the rows
+// that they overwrote or deleted.
 func (rv *Reverter) Revert(ctx context.Context, id int64) ([]Reverted, error) {
 	conn, options := rv.Conn, rv.Options
 	if rv.stages == nil {
@@ -164,7 +168,7 @@ func discarded(b Batch) []kept.Purpose {
 	return []kept.Purpose{kept.Displaced, kept.Delivery}
 }
 
-// cascadedTo names, as SQL, the tables to which the deletes of the batch or of its revert may have been passed on.
+// cascadedTo names, in quoted SQL, the tables to which the deletes of the batch or of its revert may have cascaded.
 func (r reverting) cascadedTo() []string {
 	if r.Record.CascadedTo == "" {
 		return r.writer.CascadedTo
@@ -197,7 +201,7 @@ func (r reverting) queueRecord(ctx context.Context, conn *pgx.Conn, statements *
 		}
 	}
 	if recent := r.Record.Recent; r.Kind == spec.KindFull && recent != nil && recent.Before != nil {
-		// The hashes that the batch replaced are back.
+		// The revert has put back the hashed values that this full refresh replaced.
 		next.Privacy = next.Privacy.WithHashesOf(recent.Before.Privacy)
 		next.Position = next.Position.WithoutReload(recent.Before.Position)
 	}
@@ -211,7 +215,8 @@ func (r reverting) queueRecord(ctx context.Context, conn *pgx.Conn, statements *
 	if stored.Mode != spec.ModeNone && r.writer.Inserted > 0 {
 		next.Lineage = next.Lineage.PuttingBack(r.ID)
 	}
-	// The rows of a held batch, and of one whose rows cannot be told from others, were not noted as withheld.
+	// The rows of a held batch, or of a batch whose rows cannot be identified, were not recorded as withheld. So it is
+	// no longer known exactly which of the source's rows the table lacks on purpose.
 	if !options.Rewind && stored.Mode != spec.ModeNone && r.Record.Version == nil && !r.Record.CursorOnly && (r.Status == ledger.Held || r.writer.Deleted+r.writer.Inserted > 0) {
 		next.Skipped.Unknown = true
 	}
@@ -220,7 +225,7 @@ func (r reverting) queueRecord(ctx context.Context, conn *pgx.Conn, statements *
 		if err != nil {
 			return err
 		}
-		// A table that was truncated must go on looking so.
+		// If someone truncated the table, the state must go on showing that, so that the next refresh stops in doubt.
 		stillFilled := stored.Storage != 0 && stored.Filled && r.writer.Inserted+r.writer.Deleted == 0
 		next.Filled, next.Storage = filled || stillFilled, cmp.Or(stored.Storage, t.Storage)
 	}
@@ -239,7 +244,8 @@ func (r reverting) rewind(ctx context.Context, conn *pgx.Conn, statements *pgx.B
 		next = before.WithTableOf(stored)
 	}
 	if r.Record.Readmits {
-		// What told the rows of the earlier reverts from others went with this batch.
+		// This batch discarded the record of the rows that earlier reverts withheld, and the rewind cannot bring it
+		// back.
 		var wasReverted bool
 		err := conn.QueryRow(ctx, `select exists (select from rowmill.batch where dataset = $1 and id < $2 and status = 'reverted' and undo ? 'version')`,
 			r.Dataset, r.ID).Scan(&wasReverted)

@@ -6,10 +6,11 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// seenTables hold what feeds have seen: fingerprints of rows, and files. Each of their rows names the batch that added it, and any that dropped it.
+// seenTables record what the feeds have read: the fingerprints of rows, and files. Each of their rows names the batch
+// that added it and any batch that dropped it, so that a rewind can undo both.
 var seenTables = []string{"rowmill.seen", "rowmill.file"}
 
-// expirable has, for each of them, the condition on the rows that only a rewind could need.
+// expirable has, for each of the seenTables, the condition for the rows that only a rewind could need.
 var expirable = map[string]string{"rowmill.seen": "dropped_by is not null", "rowmill.file": "dropped_by is not null and not lasting"}
 
 // rewindSeen puts what a dataset has seen back as it was before a batch.
@@ -22,7 +23,8 @@ func rewindSeen(ctx context.Context, conn *pgx.Conn, dataset string, batch int64
 	return conn.SendBatch(ctx, statements).Close()
 }
 
-// reassignSeen counts the changes that were made from one batch on as those of a later batch, so that its rewind undoes them too.
+// reassignSeen attributes the changes in the seenTables that batch "from" and later ones made to batch "to", so that a
+// rewind of that batch undoes them too.
 func reassignSeen(ctx context.Context, conn *pgx.Conn, dataset string, from, to int64) error {
 	statements := &pgx.Batch{}
 	for _, seen := range seenTables {

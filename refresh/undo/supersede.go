@@ -6,8 +6,8 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// RewindPastHeld makes the rewind of a batch go back to before the held batch that it takes the place of.
-// The held rows are discarded and never reach the table, so a cursor that stayed past them would lose them.
+// RewindPastHeld is for a batch that supersedes a held one. It makes a rewind of the batch go back to before the held
+// batch. The held rows are discarded and never reach the table, so a cursor that stayed past them would lose them.
 func (r *Record) RewindPastHeld(ctx context.Context, conn *pgx.Conn, batch, held int64) error {
 	batches, err := CommittedWith(ctx, conn, held)
 	if err != nil {

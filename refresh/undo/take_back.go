@@ -18,7 +18,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// takeBack undoes the batch's changes to its table. Unless the cursor goes back too, it first keeps what a replay would need, and notes which rows are to stay out.
+// takeBack undoes the batch's changes to its table. Unless this is a rewind, it first keeps the rows that a replay
+// would need, and records which rows later refreshes must leave out.
 func (rv *Reverter) takeBack(ctx context.Context, r reverting, scratch *rows.Scratch) error {
 	conn, w := rv.Conn, r.writer
 	if !w.Table.Exists() {
@@ -86,7 +87,8 @@ func (rv *Reverter) stageDisplaced(ctx context.Context, r reverting, converter c
 	return stage, err
 }
 
-// toPresent takes kept rows to the columns that the table still has, in their present types.
+// toPresent returns the conversion from the columns of kept rows to those that the table still has, in their present
+// types.
 func toPresent(t *table.Table, columns []drivers.Column) layout.Conversion {
 	conversion := layout.Conversion{From: columns}
 	for position, column := range columns {
@@ -97,19 +99,20 @@ func toPresent(t *table.Table, columns []drivers.Column) layout.Conversion {
 	return conversion
 }
 
-// keepWithheld notes which rows the batch wrote.
+// keepWithheld records which rows the batch wrote, so that later refreshes leave them out.
 func (r reverting) keepWithheld(ctx context.Context, conn *pgx.Conn) error {
 	t, names := r.writer.Table, r.Record.Version
 	columns := slices.DeleteFunc(t.Stored(), func(c drivers.Column) bool { return !slices.Contains(names, c.Name) })
 	return r.keep(ctx, conn, kept.Withheld, r.ownRows(), columns)
 }
 
-// ownRows are those that the batch wrote, and did not mark as gone.
+// ownRows returns the rows that the batch wrote, except those that it marked as deleted.
 func (r reverting) ownRows() table.Scope {
 	return table.Scope{Constants: r.Record.Scope.Constants, Batch: r.ID}.Live()
 }
 
-// keepResult copies the batch's result out of the table, unless what it fetched is still kept.
+// keepResult copies the batch's result out of the table, for a replay. That is not needed if the rows that it fetched
+// are still kept.
 func (r reverting) keepResult(ctx context.Context, converter convert.Converter, written []string) error {
 	conn := converter.Conn
 	found, err := conn.Exec(ctx, `select from rowmill.kept where batch_id = $1 and purpose = 'fetched'`, r.ID)
@@ -121,7 +124,7 @@ func (r reverting) keepResult(ctx context.Context, converter convert.Converter, 
 		scope = r.ownRows()
 	}
 	if r.Record.Among != nil {
-		// Without its values, there is no telling what the result was.
+		// The listed values say which rows were the batch's result. If they are gone, nothing can be kept.
 		if scope.Among, err = r.listed(ctx, converter); err != nil || scope.Among == nil {
 			return err
 		}
@@ -132,7 +135,8 @@ func (r reverting) keepResult(ctx context.Context, converter convert.Converter, 
 	return r.keep(ctx, conn, kept.Reverted, scope, columns)
 }
 
-// listed stages the values that the batch listed. It returns nil if those, or their columns, are no longer there.
+// listed stages the values that defined which rows the batch replaced. It returns nil if they are no longer kept, or if
+// the table has lost one of their columns.
 func (r reverting) listed(ctx context.Context, converter convert.Converter) (*table.Among, error) {
 	values, err := kept.Load(ctx, converter.Conn, r.ID, kept.Listed)
 	if err != nil || values == nil {

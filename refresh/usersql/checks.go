@@ -18,7 +18,9 @@ import (
 const shownRows = 5
 
 // Check runs checks in the order of their names, and fails on the first that returns a row.
-// Each has a savepoint, so that the rows which a function of its writes do not pass for the batch's own.
+//
+// Each check runs in a savepoint. If it calls a function that writes rows, those then have another transaction id, and
+// are not mistaken for the batch's own.
 func Check(ctx context.Context, conn *pgx.Conn, checks map[string]string, relations Relations) error {
 	for _, name := range slices.Sorted(maps.Keys(checks)) {
 		var found *pgconn.Result

@@ -11,8 +11,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/txn"
 )
 
-// Confine runs work, and then takes back the settings and the temporary tables that users' SQL has left in the session.
-// The connection goes on to serve other datasets, whose results a stray "set search_path" would change.
+// Confine runs work, and then resets the settings and drops the temporary tables that users' SQL has left in the
+// session. The connection goes on to serve other datasets, whose results a stray "set search_path" would change.
 func Confine(ctx context.Context, conn *pgx.Conn, work func() error) error {
 	var names, values []string
 	err := conn.QueryRow(ctx, `select array_agg(name), array_agg(current_setting(name)) from pg_settings where source = 'session'`).Scan(&names, &values)
@@ -35,7 +35,8 @@ func Confine(ctx context.Context, conn *pgx.Conn, work func() error) error {
 	return work()
 }
 
-// MemberHook is Hook for a member of a group. It fails if the statements change a setting or hide a table, which would hold for the other members' SQL too.
+// MemberHook is Hook for a member of a group. It fails if the statements change a setting, or create a temporary table
+// that hides another table, because that would affect the other members' SQL too.
 func MemberHook(ctx context.Context, conn *pgx.Conn, key, sql string, relations Relations) error {
 	if sql == "" {
 		return nil
@@ -60,7 +61,8 @@ func MemberHook(ctx context.Context, conn *pgx.Conn, key, sql string, relations 
 	return &Error{key, fmt.Errorf("it changes %s, which would hold for the group's other datasets too; do that in the group's before", what)}
 }
 
-// sharedSQL lists what the session has that decides the meaning of any SQL: its settings, and the temporary tables that hide others.
+// sharedSQL lists the state of the session that affects the meaning of any SQL: its settings, its role, and the
+// temporary tables that hide other tables.
 const sharedSQL = `select array(
 	select format('the setting %s = %s', name, setting) from pg_settings where source = 'session' and name <> 'lock_timeout'
 	union all select 'the role = ' || current_user

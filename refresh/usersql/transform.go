@@ -59,7 +59,8 @@ func DescribeTransform(ctx context.Context, conn *pgx.Conn, sql string, fetched 
 		return Description{}, err
 	}
 	if ReadsTable(sql) {
-		// If it cannot be described without its own table, it is taken to read that by name too.
+		// If the transform is not valid with a stand-in for {{table}}, d.Reads stays as it is, and includes the
+		// dataset's own table.
 		if reads, err := readsByName(ctx, conn, sql, fetched, into.Stored()); err == nil {
 			d.Reads = reads
 		}
@@ -107,7 +108,8 @@ func origins(ctx context.Context, conn *pgx.Conn, query, relation string) (names
 	return names, err
 }
 
-// readsSQL lists the users' tables that describing a statement has locked, with the tables that they are part of and those that are part of them.
+// readsSQL lists the tables that a statement reads, by the locks that describing it has taken. It adds their parents
+// and their partitions, and leaves out temporary tables and the catalog.
 const readsSQL = `with recursive
 	locked (oid) as (select relation from pg_locks where pid = pg_backend_pid() and locktype = 'relation'),
 	above (oid) as (table locked union select inhparent from pg_inherits join above on inhrelid = oid),
@@ -118,8 +120,8 @@ const readsSQL = `with recursive
 // errReshaped means that a table which the transform reads has changed since the transform was described.
 var errReshaped = drivers.Retryable(errors.New("transform: the columns of its result changed during the refresh"))
 
-// Transform yields the result of a transform, which must still have the described columns. The connection is busy while the Stream runs.
-// It has a savepoint, for the same reason as a Check.
+// Transform yields the result of a transform, which must still have the described columns. The connection is busy while
+// the Stream runs. The transform runs in a savepoint, for the reason given at Check.
 func Transform(ctx context.Context, conn *pgx.Conn, sql string, relations Relations, described []drivers.Column) rows.Stream {
 	return func(yield func(*pgcopy.Buffer) error) error {
 		columns, err := table.Describe(ctx, conn, relations.expand(sql))
@@ -133,7 +135,8 @@ func Transform(ctx context.Context, conn *pgx.Conn, sql string, relations Relati
 	}
 }
 
-// Blame makes a TransformError of an error that a transform ended with, unless the cause lies elsewhere.
+// Blame wraps the error with which a transform ended in a TransformError. It returns the error unchanged if the
+// transform is not at fault, as after a lost connection or a cancellation.
 func Blame(ctx context.Context, err error, fetched *kept.Input) error {
 	_, fromServer := errors.AsType[*pgconn.PgError](err)
 	if fromServer && ctx.Err() == nil && !drivers.IsRetryable(pgstream.Classify(err)) {

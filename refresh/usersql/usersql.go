@@ -1,4 +1,11 @@
-// Package usersql runs the SQL that users write for the warehouse: transforms, checks, and the hooks before and after.
+// Package usersql runs the SQL that users write for the warehouse. A transform is a query that reshapes the rows before
+// they are loaded. A check is a query that fails the batch if it returns a row. A hook is the statements of a "before"
+// or an "after".
+//
+// In that SQL, {{fetched}} stands for a temporary table of the rows that the batch has read, and {{table}} for the
+// dataset's table:
+//
+//	select id from {{table}} where total < 0
 package usersql
 
 import (
@@ -44,7 +51,8 @@ func (e *Error) Unwrap() error { return e.Err }
 // hookLockTimeout is longer than the engine's own, since a hook may well have to wait for readers, as REFRESH MATERIALIZED VIEW does.
 const hookLockTimeout = "1min"
 
-// Hook runs the statements of before or after, which is the key.
+// Hook runs the statements of a hook. key is its key in the config, such as "before" or "after", and names it in an
+// error.
 func Hook(ctx context.Context, conn *pgx.Conn, key, sql string, relations Relations) error {
 	if sql == "" {
 		return nil
