@@ -10,7 +10,8 @@ import (
 	"github.com/rowmill/rowmill/daemon/config"
 )
 
-// A watching daemon reads the config this often, or less if that would take over a twentieth of a core.
+// With Watch, the daemon reads the config every watchEvery. If a reading is slow, it waits watchShare times as long as
+// that took, so that watching uses about a twentieth of a core at most.
 const (
 	watchEvery = 500 * time.Millisecond
 	watchShare = 20
@@ -19,11 +20,11 @@ const (
 // mostNames is how many added, changed or removed datasets a reload's log line names.
 const mostNames = 10
 
-// reloadOnRequest reloads the config when asked to, or when it has changed and settled, until the context ends.
-// It also takes on the tables that its patterns come to match.
+// reloadOnRequest reloads the config until the context ends. It does so on a signal, and with Watch when the config has
+// changed and then read the same twice in a row. It also updates the datasets when the patterns match other tables.
 //
-// Watching is reading the whole config and comparing the result. Unlike file events that
-// follows symlink swaps, network mounts, and the query and secret files outside the folder.
+// To watch, it reads the whole config and compares the result. Unlike file system events, that works across swapped
+// symlinks and on network mounts, and covers the query and secret files outside the folder.
 func (d *daemon) reloadOnRequest(ctx context.Context) {
 	applied := fingerprint(d.Config, nil)
 	seen := applied
@@ -88,7 +89,8 @@ func (d *daemon) switchTo(ctx context.Context, next *config.Config) (changed []a
 	return changed
 }
 
-// differences are the log attributes that name the datasets added, changed and removed. A dataset changes with its source.
+// differences returns log attributes that name the datasets which were added, changed and removed. A dataset also
+// counts as changed if its source has changed.
 func differences(before, after *config.Config) (attributes []any) {
 	var added, changed, removed []string
 	for name, dataset := range after.Datasets {
@@ -124,8 +126,9 @@ func (d *daemon) adopt(loaded *config.Config) {
 	d.metrics.Track(loaded)
 }
 
-// fingerprint is the same for two readings of the config just when they came to the same, secrets and lines included.
-// A group counts through its members.
+// fingerprint summarizes a reading of the config. Two readings have the same fingerprint exactly when they have the
+// same definitions, secrets and positions of datasets, or the same error. A group is covered by the fingerprints of its
+// members.
 func fingerprint(loaded *config.Config, err error) string {
 	if err != nil {
 		return err.Error()

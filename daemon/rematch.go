@@ -16,7 +16,7 @@ import (
 // upkeepTimeout keeps a stalled warehouse from holding up the next reload.
 const upkeepTimeout = 10 * time.Second
 
-// rematch brings the datasets into line with the tables that the config's patterns now match.
+// rematch adds and removes datasets to match the tables that the config's patterns now match.
 func (d *daemon) rematch(ctx context.Context) {
 	expanded, sound, err := d.watcher.Expand(ctx)
 	if err != nil {
@@ -32,13 +32,15 @@ func (d *daemon) rematch(ctx context.Context) {
 	d.warn(ctx, "could not remove the dataset of a pattern that has recovered", patterns.ForgetStandIns(limited, d.process.Engine, sound))
 }
 
-// failingUnits are those with a dataset whose refresh is known to fail.
+// failingUnits names the units with a dataset whose refresh is known to fail. A unit is a group, or a dataset that is
+// in none.
 func failingUnits(conf *config.Config) []string {
 	return unitsWhere(conf, func(d *config.Dataset) bool { return d.Fault != nil })
 }
 
-// dueUnits are those that should not wait for their schedules: a new fault is to show at once,
-// one that is mended is to stop showing, and a table that has joined a group is to be loaded.
+// dueUnits names the units that should be refreshed at once after a change of the config, without waiting for their
+// schedules. That makes a new fault show in the dataset's health, clears one that was fixed, and loads a table that has
+// just joined a group.
 func dueUnits(before, after *config.Config) []string {
 	return unitsWhere(after, func(d *config.Dataset) bool {
 		group, old := after.Groups[d.Group], before.Datasets[d.Name]
@@ -75,7 +77,7 @@ func (d *daemon) refreshNow(ctx context.Context, units []string) {
 	d.warn(ctx, "could not queue the refreshes of tables that came or went", err)
 }
 
-// warn logs a fault of some upkeep. An outage is left to the heartbeat to report.
+// warn logs an error of some background work. It ignores an outage of the warehouse, which the heartbeat reports.
 func (d *daemon) warn(ctx context.Context, message string, err error) {
 	if err != nil && ctx.Err() == nil && !warehouse.IsDown(err) {
 		d.Log.Warn(message, "error", err)

@@ -60,7 +60,7 @@ type health struct {
 	fault             error
 }
 
-// reached records how the last try at the warehouse went.
+// reached records the outcome of the latest attempt to reach the warehouse.
 func (h *health) reached(fault error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -1,4 +1,8 @@
-// Package sql holds the schema rowmill, in which the warehouse keeps all of rowmill's state.
+// Package sql creates and upgrades the schema rowmill, in which the warehouse keeps all of rowmill's state.
+//
+// The folder migrations has the schema's tables, views and functions, in numbered files that [Migrate] runs in order. A
+// file that has been released is never edited. To change a function, add a file that replaces it. The same schema holds
+// the tables of River, the job queue, which River migrates itself.
 package sql
 
 import (
@@ -108,7 +112,8 @@ func IsCurrent(ctx context.Context, pool *pgxpool.Pool) (bool, error) {
 	return have == want && haveRiver == wantRiver, nil
 }
 
-// createSchema looks first, since "if not exists" needs the CREATE privilege even when there is nothing to create.
+// createSchema creates the schema if it is missing. It checks first, because "create schema if not exists" needs the
+// CREATE privilege even when the schema exists.
 func createSchema(ctx context.Context, conn *pgx.Conn) error {
 	var exists bool
 	if err := conn.QueryRow(ctx, `select to_regnamespace('rowmill') is not null`).Scan(&exists); err != nil || exists {
@@ -144,7 +149,8 @@ func migrateOwn(ctx context.Context, pool *pgxpool.Pool) error {
 	if err != nil {
 		return err
 	}
-	// A query locks a view before its tables, and a migration locks them the other way round. Each migration is one transaction, so it can be run again.
+	// A migration can deadlock with a reader, because a query locks a view before its tables and a migration locks them
+	// the other way round. Each migration is one transaction, so it is safe to try again.
 	for range migrationAttempts {
 		if _, err = provider.Up(ctx); !hasState(err, deadlock) {
 			break

@@ -29,7 +29,8 @@ func (f *fixedJSON) decode(d decoder, n *node, key string) bool {
 
 func (*fixedJSON) schema() *schema { return new(jsonBody).schema() }
 
-// json reads a table, a list or JSON text. Escape is applied to the value of each variable in a string.
+// json returns the JSON text of a value that is a TOML table, a list, or a string of JSON. It applies escape to the
+// value of each variable inside a JSON string.
 func (d decoder) json(n *node, key string, escape func(string) string) (text string, ok bool) {
 	written, isText := n.value.(string)
 	switch {
@@ -40,7 +41,7 @@ func (d decoder) json(n *node, key string, escape func(string) string) (text str
 	case !isText:
 		return "", d.mismatch(n, key, "a table or JSON text")
 	case strings.HasPrefix(written, "${"):
-		// The variable is the JSON, and not a value inside it.
+		// The variable holds the whole JSON text, so its value is not escaped.
 		ok = d.expand(n, key, nil)
 	default:
 		ok = d.expand(n, key, func(value string) string { return jsonEscape(escape(value)) })
@@ -48,7 +49,7 @@ func (d decoder) json(n *node, key string, escape func(string) string) (text str
 	return n.text, ok
 }
 
-// writeJSON keeps a table's keys in the order written.
+// writeJSON writes a TOML value as JSON. A table's keys stay in the order in which they were written.
 func (d decoder) writeJSON(out *strings.Builder, n *node, key string, escape func(string) string) bool {
 	ok := true
 	switch n.value.(type) {

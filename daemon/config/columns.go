@@ -8,10 +8,11 @@ import (
 	"github.com/rowmill/rowmill/refresh/spec"
 )
 
-// leastMaskKey is the fewest bytes of a mask_key. With a shorter one, hashed values could be found by trying keys.
+// leastMaskKey is the minimum length of a mask_key, in bytes. A shorter one could be found by brute force, and the
+// hashed values with it.
 const leastMaskKey = 16
 
-// readColumns fills in the keys that choose, rename and mask columns, and refuses those that cannot all hold.
+// readColumns reads the keys that choose, rename and mask columns, and reports those that contradict each other.
 func (def *definition) readColumns(d *spec.Dataset) {
 	k := &def.keys
 	for _, index := range def.node.find("indexes").items {
@@ -106,8 +107,9 @@ func (def *definition) withTrackChecked(names spec.Names, name string) spec.Over
 	return column
 }
 
-// checkStillHidden refuses an entry of "columns" that would take the place of an inherited one, and so reveal its column without saying so.
-// A skip in [defaults] is exempt, since an entry has always been able to undo it.
+// checkStillHidden reports an entry of "columns" that replaces an inherited entry with a mask or a skip, and sets
+// neither itself. It would reveal the column by accident. A skip in [defaults] is exempt, because released configs may
+// rely on an entry undoing it.
 func (def *definition) checkStillHidden(parent *definition) {
 	for _, hidden := range sortedKeys(parent.keys.Columns) {
 		column := parent.keys.Columns[hidden]

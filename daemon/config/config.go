@@ -1,4 +1,24 @@
-// Package config reads a folder of TOML files into checked sources, datasets and groups.
+// Package config reads a folder of TOML files into validated sources, datasets and groups. [Load] returns either a
+// [Config] or all the mistakes that it found, each with its file and line. The keys are declared in keys.go.
+//
+// One table in a file can make many datasets:
+//
+//		[dataset.shop]
+//		source   = "shop"
+//		tables   = ["orders", "sales.*"]
+//		strategy = "replace"
+//
+//	  - This table is a definition. It makes the dataset shop.orders at once.
+//	  - "sales.*" is a pattern. Load connects to nothing, so it only returns a [Pattern]. Package patterns lists the
+//	    source's tables, and [Config.WithMatches] then adds a dataset for each match, such as shop.sales.leads.
+//	  - An override, such as [dataset.shop.overrides.orders], gives one table other keys.
+//	  - A recipe is a definition or an override that has been validated, and can make the dataset for any source and
+//	    table.
+//	  - A stand-in is a dataset that always fails, here named "shop.*". It exists while a pattern has an error, so that
+//	    the error shows in the datasets' health.
+//
+// In this package a fault is a mistake in the config, a key is a TOML key, and a selection is what a dataset reads: its
+// query, table, request or files.
 package config
 
 import (
@@ -9,30 +29,33 @@ import (
 	"github.com/rowmill/rowmill/refresh/spec"
 )
 
-// Config is a whole folder's definitions, by name. It is never changed once loaded.
+// Config is the definitions of a whole folder, by name. It must not be modified.
 type Config struct {
 	Sources  map[string]*Source
 	Datasets map[string]*Dataset
 	Groups   map[string]*Group
-	// Patterns are the definitions whose tables only a source's catalog can tell. WithMatches adds their datasets.
+	// Patterns are the definitions whose tables are known only from a source's catalog. WithMatches adds their
+	// datasets.
 	Patterns []*Pattern
 	// ReadAt is when the files were read.
 	ReadAt time.Time
 
 	secrets *secrets
-	// written are the datasets that the files name, and writtenGroups the groups, before either knows of the other.
+	// written are the datasets that the files name, and writtenGroups are the groups, as they were before assemble
+	// linked the two.
 	written       []madeDataset
 	writtenGroups map[string]Group
 }
 
-// Source is a checked [source.NAME] table.
+// Source is a validated [source.NAME] table.
 type Source struct {
 	drivers.Settings
 	// Driver opens the source. Settings.Driver is only what the "driver" key said.
 	Driver drivers.Driver
 	// SSH is nil unless the source is reached through a bastion.
 	SSH *SSH
-	// Hash changes when any setting does, or a file of credentials that the URL names. It is derived from secrets, and means nothing to another process.
+	// Hash changes when any setting does, or a file of credentials that the URL names. It is derived from secrets, so
+	// it can be compared only within this process.
 	Hash string
 	// Location is a hash of where the source is: its driver, hosts, database and bastion, but not its
 	// user, password or tuning. It is the same in every process, and derived from no secret.
@@ -43,7 +66,7 @@ type Source struct {
 	DefaultIdle bool
 }
 
-// SSH is a bastion.
+// SSH is a bastion: an SSH server through which a source is reached.
 type SSH struct {
 	// Host is host:port.
 	Host string `toml:"host" required:"true"`
@@ -56,7 +79,7 @@ type SSH struct {
 	KnownHosts string `toml:"known_hosts"`
 }
 
-// Dataset is a checked [dataset.NAME] table, or one of those that its "tables" and "sources" make.
+// Dataset is a validated [dataset.NAME] table, or one of the datasets that its "tables" and "sources" expand to.
 type Dataset struct {
 	spec.Dataset
 	// Definition is the NAME of the [dataset.NAME] that made it.
@@ -67,7 +90,7 @@ type Dataset struct {
 	Match *Match
 	// Group is the name of the dataset's group, or empty.
 	Group string
-	// AsideFrom is the group that it would be a member of, if it had no Fault.
+	// AsideFrom is the group that the dataset was taken out of, so that its Fault does not fail the other members.
 	AsideFrom string
 	// Schedule is nil for a member of a group, and for a dataset that is refreshed only when asked.
 	// DeletesSchedule is nil when Deletes is empty.
@@ -91,11 +114,11 @@ type Dataset struct {
 	// Hash changes when the definition does. It is the same in every process and folder, and derived from no secret.
 	// A member's Hash changes whenever its group's does.
 	Hash string
-	// Fingerprint changes when Hash or any of the dataset's secrets does. It means nothing to another process.
+	// Fingerprint changes when Hash or any of the dataset's secrets does. It can be compared only within this process.
 	Fingerprint string
 }
 
-// Group is a checked [group.NAME] table, and the datasets that name it.
+// Group is a validated [group.NAME] table, and the datasets that name it.
 type Group struct {
 	spec.Group
 	// Members are the names of its datasets, sorted.
@@ -107,7 +130,8 @@ type Group struct {
 	// Hash changes when the group's definition, its list of members or a member's definition does.
 	// It is the same in every process and folder, and derived from no secret.
 	Hash string
-	// Fingerprint changes when Hash or any of the group's own secrets does. It means nothing to another process.
+	// Fingerprint changes when Hash or any of the group's own secrets does. It can be compared only within this
+	// process.
 	Fingerprint string
 	// File and Line are where the definition begins.
 	File string
@@ -121,7 +145,8 @@ type Options struct {
 	// NoEnv lets variables be unset and secret files be missing. Whatever depends on
 	// one goes unchecked, so such a Config must not be run.
 	NoEnv bool
-	// EmptyFiles lets a file be empty, as one is that the shell has just made for a command's output.
+	// EmptyFiles allows empty files. The shell makes one for "rowmill discover shop > conf.d/shop.toml" before the
+	// command runs.
 	EmptyFiles bool
 	// LookupEnv finds a variable. The default is os.LookupEnv.
 	LookupEnv func(name string) (string, bool)

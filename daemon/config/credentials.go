@@ -12,8 +12,9 @@ import (
 // fileParameter finds the parameters of an address that name a key, a certificate or a password file.
 var fileParameter = regexp.MustCompile(`(?i)(?:file|cert|certificate|sslkey|client_key)\s*=\s*'?([^&;'\s]+)`)
 
-// outsideState changes when a file does that the source's driver may have read when it was opened.
-// It is part of the source's hash, so that a rotated key or password takes only a reload. It may hold a secret.
+// outsideState returns bytes that change when a file does that the source's driver may have read, such as a TLS key or
+// ~/.pgpass. They are part of the source's Hash, so that a reload picks up a rotated key or password. They may hold a
+// secret.
 func (d decoder) outsideState(source *Source) []byte {
 	state := []byte(source.Location)
 	for _, match := range fileParameter.FindAllStringSubmatch(source.URL, -1) {

@@ -11,8 +11,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/spec"
 )
 
-// build checks the definition, and returns what all of its datasets have in common.
-// Selection is the key that says what is read, or "" if that is at fault.
+// build validates the definition, and returns what all of its datasets have in common. selection is the key that says
+// what is read, such as "query" or "tables". It is "" if that key has a fault.
 func (def *definition) build() (d Dataset, selection string) {
 	selection = def.readSelection(&d.Selection)
 	d.Group = def.readMembership()
@@ -32,7 +32,7 @@ func (def *definition) build() (d Dataset, selection string) {
 	d.Records, d.Paging, d.ForEach = k.Records, k.Paging, def.readForEach()
 	d.Key, d.PrimaryKey, d.CursorType, d.CursorFormat = k.Key, k.PrimaryKey, k.CursorType, k.CursorFormat
 	d.PageSize, d.PageBy = k.PageSize, k.PageBy
-	// In a list, "offset" is a column.
+	// page_by = "offset" pages by offset, but page_by = ["offset"] pages by a column of that name.
 	if def.has("page_by") && strings.EqualFold(def.node.find("page_by").text, "offset") {
 		d.PageBy, d.PageByOffset = nil, true
 	}
@@ -54,7 +54,7 @@ func (def *definition) build() (d Dataset, selection string) {
 
 func (def *definition) readSchedules(d *Dataset) {
 	k := &def.keys
-	// A start or timezone may stay while its schedule is commented out.
+	// "start" and "timezone" are allowed without a schedule, so that a user can comment the schedule out.
 	d.StartScheduled = k.Start == "scheduled"
 
 	zone := def.readZone(def.node, k.Timezone)
@@ -101,7 +101,7 @@ func (def *definition) checkGrant() {
 	}
 }
 
-// readZone returns a table's timezone, or "" if it is at fault.
+// readZone returns the "timezone" of a TOML table, or "" if that is not valid.
 func (d decoder) readZone(table *node, zone string) string {
 	_, err := schedule.Zone(zone)
 	if err == nil {

@@ -14,23 +14,25 @@ import (
 	"github.com/rowmill/rowmill/drivers/fileformat"
 )
 
-// decoder fills Go values from nodes, by their toml tags. Unlike the TOML library's own it
-// goes on after a fault, matches keys exactly, and lets no value of the wrong type pass.
+// decoder fills Go values from nodes, by their toml tags. Unlike the TOML library's decoder, it continues after a
+// fault, matches keys in their exact letter case, and accepts no value of the wrong type.
 type decoder struct {
 	*loader
 	// dir is the folder of the file.
 	dir string
-	// subject opens each message: `dataset "orders"`.
+	// subject begins each message, as in `dataset "orders"`.
 	subject string
 }
 
-// form is a value that may be written in a way of its own.
+// form is a type that has its own syntax in the config, such as the rate "10/s". It decodes itself, and describes
+// itself for the JSON Schema.
 type form interface {
 	decode(d decoder, n *node, key string) bool
 	schema() *schema
 }
 
-// formOf returns the form of the value at a pointer, if it has one. A type of another package cannot have the methods itself.
+// formOf returns the value at a pointer as a form, if it is one. Types of other packages cannot have the unexported
+// methods, so they are converted to local types.
 func formOf(pointer reflect.Value) (form, bool) {
 	switch value := pointer.Interface().(type) {
 	case *fileformat.Header:
@@ -58,7 +60,8 @@ func (d decoder) mismatch(n *node, key, want string) bool {
 	return d.failAt(n, "%s must be %s, not %s", key, want, n.kind())
 }
 
-// decode reports whether the whole value is usable.
+// decode stores a node's value in into. It reports whether the whole value is usable, and marks the node as unusable
+// otherwise.
 func (d decoder) decode(n *node, key string, into reflect.Value, tag reflect.StructTag) (ok bool) {
 	defer func() { n.unusable = !ok }()
 	if custom, ok := formOf(into.Addr()); ok {
@@ -116,7 +119,8 @@ func subkey(key, name string) string {
 	return key + "." + name
 }
 
-// refuseUnknownKeys also enters the key that was meant as unusable, so that its absence is no second fault.
+// refuseUnknownKeys adds a fault for each key that the struct type t lacks. If the key looks like a misspelling, it
+// adds the intended key as unusable, so that this is not also reported as missing.
 func (d decoder) refuseUnknownKeys(n *node, key string, t reflect.Type) (ok bool) {
 	keys := keysOf(t)
 	ok = true
@@ -143,7 +147,8 @@ func (d decoder) table(n *node, key string, into reflect.Value) bool {
 			ok = d.decode(n.fields[name], subkey(key, name), into.FieldByIndex(field.Index), field.Tag) && ok
 		}
 	}
-	// No key of a whole source or dataset is required by its tag.
+	// The tag "required" applies only to nested tables. The top-level keys of a source or a dataset are checked
+	// elsewhere.
 	if key == "" {
 		return ok
 	}
@@ -211,7 +216,8 @@ func (d decoder) word(n *node, key string, into reflect.Value, tag reflect.Struc
 	return true
 }
 
-// literal lets a number or boolean come from a variable, which can only stand in a string.
+// literal checks that a value has the wanted type. It also accepts a string with a variable, as in retries =
+// "${RETRIES}", since TOML allows a variable only in a string.
 func (d decoder) literal(n *node, key, want string) bool {
 	if written, ok := n.value.(string); ok && strings.Contains(written, "${") {
 		return d.expand(n, key, nil)
@@ -242,7 +248,7 @@ func (d decoder) integer(n *node, key string, into reflect.Value, tag reflect.St
 	return true
 }
 
-// phrase expands a string that must have some form, which want describes.
+// phrase checks that a value is a string, and expands its variables. want describes the expected syntax, for the fault.
 func (d decoder) phrase(n *node, key, want string) bool {
 	if _, ok := n.value.(string); !ok {
 		return d.mismatch(n, key, want)

@@ -14,15 +14,15 @@ type definition struct {
 	// node's fields are the keys in force, the dataset's own and those that it inherits.
 	node *node
 	keys datasetKeys
-	// inherited are the keys that come from [defaults], and cleared those set to "" so as not to.
-	// An entry of a table that was merged, such as "columns.email", is among the inherited too.
+	// inherited are the keys that come from [defaults]. They include the entries of a merged table, such as
+	// "columns.email". cleared are the keys that are set to "" so that they are not inherited.
 	inherited, cleared map[string]bool
-	// overrides are the definitions in its "overrides". Each has the table that it is for.
+	// overrides are the definitions in this one's "overrides". In an override, table is the table that it applies to.
 	overrides []*definition
 	table     string
-	// lacksParam says that the query cannot be rendered.
+	// lacksParam says that the query uses a param that is not set, and so cannot be rendered.
 	lacksParam bool
-	// parentColumns are the names that its templates give to parent.
+	// parentColumns are the columns that its templates name in {{parent "..."}}.
 	parentColumns []string
 }
 
@@ -80,7 +80,7 @@ func removeCleared(table *node, keys keySet) map[string]bool {
 
 func (def *definition) has(key string) bool { return def.node.fields[key] != nil }
 
-// usable reports whether the key is set, to a value that can be checked further.
+// usable reports whether the key is set and has no fault so far, so that further checks make sense.
 func (def *definition) usable(key string) bool { return def.has(key) && !def.node.fields[key].unusable }
 
 // fail adds a fault at a dotted key, or at the table's header if the key is not set.
@@ -116,7 +116,8 @@ func (def *definition) inherit(defaults *definition) {
 			}
 		}
 	}
-	// This matters for a key whose built-in default "" turns off.
+	// A key that [defaults] sets to "" counts as cleared here too. That matters for "reconcile", which is on unless it
+	// is cleared.
 	for key := range defaults.cleared {
 		def.cleared[key] = def.cleared[key] || !def.has(key) && !defaults.has(key)
 	}
@@ -145,7 +146,7 @@ func (def *definition) inherit(defaults *definition) {
 	}
 }
 
-// oneOf returns the key of the group that is set, or "" after a fault.
+// oneOf returns the one key of the group that is set. If none or several are, it adds a fault and returns "".
 func (def *definition) oneOf(group []string, missing string) string {
 	set := slices.DeleteFunc(slices.Clone(group), func(key string) bool { return !def.has(key) })
 	switch {
@@ -159,7 +160,8 @@ func (def *definition) oneOf(group []string, missing string) string {
 	return ""
 }
 
-// only refuses a key that can have no effect, or drops it if it came from [defaults].
+// only drops a key unless applies is true. If the definition sets the key itself, it also adds a fault with the reason.
+// A key that came from [defaults] is dropped silently.
 func (def *definition) only(key string, applies bool, reason string) {
 	if applies || !def.has(key) {
 		return

@@ -49,8 +49,8 @@ type faultID struct {
 	kind string
 }
 
-// first reports whether this kind of fault is new at this place. A default or a definition
-// that makes many datasets is still only one line to mend.
+// first reports whether this kind of fault is new at this node. A mistake in [defaults], or in a definition that makes
+// many datasets, is thus reported once.
 func (l *faultList) first(at *node, kind string) bool {
 	if l.seen == nil {
 		l.seen = map[faultID]bool{}
@@ -80,7 +80,7 @@ func (l *faultList) report(redact func(string) string) Faults {
 	return l.faults
 }
 
-// nearest is the choice that word is most likely a slip for, if any.
+// nearest returns the choice of which word is most likely a misspelling, or "" if none is close.
 func nearest(word string, choices []string) (best string) {
 	if len(word) > maxKeyLength {
 		return ""
@@ -95,7 +95,7 @@ func nearest(word string, choices []string) (best string) {
 	return best
 }
 
-// hint follows a word that is none of the choices.
+// hint returns the end of a message about a word that is none of the choices, such as ` (did you mean "upsert"?)`.
 func hint(word string, choices []string) string {
 	if best := nearest(word, choices); best != "" {
 		return fmt.Sprintf(" (did you mean %q?)", best)

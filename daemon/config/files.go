@@ -52,7 +52,8 @@ func (l *loader) findFiles(dir string) []string {
 	return w.files
 }
 
-// folder returns an error only when a limit is passed.
+// folder collects the TOML files under a folder. It returns an error only if a limit is exceeded, and adds a fault for
+// anything else.
 func (w *walk) folder(dir, realDir string, depth int) error {
 	if w.visited[realDir] {
 		return nil
@@ -69,7 +70,8 @@ func (w *walk) folder(dir, realDir string, depth int) error {
 		return fmt.Errorf("more than %d files and folders are under it; is it the config folder?", maxEntries)
 	}
 	for _, entry := range entries {
-		// Skipping hidden names also skips Kubernetes's ..data, whose files have links beside it.
+		// Skipping hidden names also skips the folder ..data of a Kubernetes ConfigMap. Its files are found through the
+		// links beside it.
 		name := entry.Name()
 		if strings.HasPrefix(name, ".") || strings.HasPrefix(name, "#") || strings.HasSuffix(name, "~") || name == "lost+found" {
 			continue
@@ -83,7 +85,7 @@ func (w *walk) folder(dir, realDir string, depth int) error {
 				target, err = filepath.EvalSymlinks(target)
 			}
 			if err != nil {
-				// Passing over a broken link to a file or folder of datasets would remove them.
+				// A broken link that may lead to datasets is a fault. Ignoring it would remove those datasets.
 				if isTOML || filepath.Ext(name) == "" || filepath.Ext(name) == ".d" {
 					w.unreadable(path, err)
 				}

@@ -11,7 +11,8 @@ type madeDataset struct {
 	def *definition
 }
 
-// member is a source or a table for which a definition makes a dataset.
+// member is one of the sources or tables for which a definition makes a dataset. It has nothing to do with the members
+// of a group.
 type member struct {
 	// written is the source's name, or the table as the definition spells it.
 	written string
@@ -19,7 +20,8 @@ type member struct {
 	short string
 	// schema is what {schema} stands for, or empty.
 	schema string
-	// suffix is what it adds to the dataset's name: nothing, unless it is one of a list.
+	// suffix is what it adds to the dataset's name, such as ".orders". It is empty unless it comes from "sources" or
+	// "tables".
 	suffix string
 	at     *node
 }
@@ -59,7 +61,8 @@ func (def *definition) makeDatasets() bool {
 	return true
 }
 
-// failOnce is failAt for a fault that each of a definition's datasets may have in its own words.
+// failOnce is like failAt, but adds one fault for each node and format. It is for a fault that each of a definition's
+// datasets would report with its own name.
 func (def *definition) failOnce(at *node, format string, args ...any) {
 	if def.first(at, "once: "+format) {
 		def.failAt(at, format, args...)

@@ -10,7 +10,7 @@ import (
 // eachMinute is when the catalog of a followed pattern is read. The text is valid, so there is no error.
 var eachMinute, _ = schedule.Parse("@every 1m", "")
 
-// readFollow reads follow, and takes from a followed dataset the defaults that cannot apply to it.
+// readFollow reads "follow". For a dataset that follows a log, it also removes the settings that cannot apply.
 func (def *definition) readFollow(d *Dataset) {
 	if d.Follow = def.keys.Follow; !d.Follow {
 		return
@@ -22,8 +22,8 @@ func (def *definition) readFollow(d *Dataset) {
 	d.DeletesSchedule = nil
 }
 
-// Followed returns the enabled datasets that follow a log, by their source's name and in the order of their own.
-// A source is listed even with none, if a pattern may yet find it some.
+// Followed returns the enabled datasets that follow a log, by their source's name. Each list is sorted by name. A
+// source is present even with no datasets if a pattern may yet give it some.
 func (c *Config) Followed() map[string][]*Dataset {
 	followed := map[string][]*Dataset{}
 	for _, p := range c.Patterns {

@@ -13,7 +13,7 @@ import (
 	"github.com/rowmill/rowmill/drivers/pgcopy"
 )
 
-// typed is a single TOML value with its type kept.
+// typed returns a single TOML value as a drivers.Value of the corresponding Postgres type.
 func (n *node) typed() drivers.Value {
 	switch value := n.value.(type) {
 	case string:
@@ -29,7 +29,7 @@ func (n *node) typed() drivers.Value {
 		}
 		return drivers.Value{Type: pgcopy.Numeric, Text: digits}
 	case time.Time:
-		// The decoder marks what was written without an offset by the name of its zone.
+		// The TOML library marks a value that has no UTC offset by giving its time zone one of these names.
 		switch value.Location().String() {
 		case "date-local":
 			return drivers.Value{Type: pgcopy.Date, Text: value.Format(time.DateOnly)}
@@ -107,7 +107,7 @@ func (d decoder) distinct(n *node, key string) bool {
 	return true
 }
 
-// rate is a count, a slash and a duration whose leading 1 may be left out.
+// rate is a count, a slash and a duration, such as "100/10s". "10/s" means "10/1s".
 type rate drivers.Rate
 
 var (

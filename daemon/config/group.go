@@ -70,7 +70,7 @@ func (l *loader) checkGroups(definitions []*definition) {
 	for _, def := range slices.Clone(definitions) {
 		definitions = append(definitions, def.overrides...)
 	}
-	// A definition that is at fault may have made no dataset, and may have meant any group.
+	// A definition with a fault may have meant to name any group, so no group is then reported as empty.
 	named, allKnown := map[string]bool{}, !l.incomplete
 	for _, def := range definitions {
 		named[def.keys.Group] = true
@@ -121,7 +121,7 @@ func (c *Config) hashGroup(group *Group) {
 	}
 }
 
-// scheduleOf is when a dataset is refreshed, by its own schedule or by its group's. It is nil for only when asked.
+// scheduleOf returns a dataset's schedule, or else its group's. It is nil if the dataset is refreshed only on request.
 func (c *Config) scheduleOf(d *Dataset) *schedule.Schedule {
 	return cmp.Or(d.Schedule, c.writtenGroups[d.Group].Schedule)
 }

@@ -15,10 +15,10 @@ func publicHash(data []byte) string {
 	return hex.EncodeToString(sum[:hashLength])
 }
 
-// processKey makes a private hash useless for guessing a password.
+// processKey is random in each process, so that a private hash cannot be used to guess a password.
 var processKey = []byte(rand.Text())
 
-// privateHash is for data that holds secrets. It means nothing to another process.
+// privateHash is for data that holds secrets. Its result can be compared only within this process.
 func privateHash(data []byte) string {
 	hash := hmac.New(sha256.New, processKey)
 	hash.Write(data)

@@ -8,8 +8,9 @@ import (
 	"github.com/rowmill/rowmill/drivers"
 )
 
-// family tells how the tables that a pattern has matched inherit from one another.
-// Reading a table also reads its heirs, so a row would be loaded twice if both had a dataset.
+// family describes the Postgres table inheritance among the tables that a pattern has matched. An heir of a table is
+// one that inherits from it. A query on a table also returns the rows of its heirs, so those would be loaded twice if
+// both had a dataset.
 type family struct {
 	pattern *Pattern
 	// readers counts, for each heir, the matched tables that it inherits from.
@@ -37,7 +38,8 @@ func (f family) wouldRepeatRows(m Match) bool {
 	return slices.ContainsFunc(m.Heirs, func(heir string) bool { return f.decides(heir) || f.readers[heir] > 1 })
 }
 
-// unloadedHeirs reports the heirs whose rows no dataset loads, once the table is read without them.
+// unloadedHeirs returns an error that names the heirs whose rows no dataset loads if the table is read without them. It
+// returns nil if there are none.
 func (f family) unloadedHeirs(m Match) []error {
 	heirs := slices.DeleteFunc(slices.Clone(m.Heirs), f.decides)
 	if len(heirs) == 0 {
@@ -58,5 +60,6 @@ func (d matched) readOwnRows() (err error) {
 	return err
 }
 
-// AsTemplate keeps the braces in a query from starting an action, by putting an empty comment after each.
+// AsTemplate escapes a query so that it can be parsed as a template. It puts an empty template comment after each "{",
+// so that "{{" cannot start an action.
 func AsTemplate(query string) string { return strings.ReplaceAll(query, "{", "{ {{- /**/}}") }

@@ -9,14 +9,14 @@ import (
 
 // tableList is what a definition's "table" or "tables" says, with the recipes for those tables. It is never changed once made.
 type tableList struct {
-	// tables are those that are named. For a dataset that reads no table there is one, with no name.
+	// tables are those that are named without a pattern. A dataset that reads no table has one entry with no name.
 	tables []member
-	// named has the same, parsed, by their short names in lower case.
+	// named has the same tables, parsed, by tableName.key.
 	named             map[string][]tableName
 	patterns, exclude []tableName
 
 	recipe *recipe
-	// overrides are by their tables' short names in lower case.
+	// overrides are the recipes of the overrides, by the tableName.key of their tables.
 	overrides map[string][]*recipe
 	// hidden are the columns that any of the recipes masks or skips.
 	hidden []string
@@ -74,7 +74,8 @@ func (def *definition) readTableName(at *node, text string) tableName {
 	return name
 }
 
-// addOverride refuses one that can apply to no table, if the whole list is known.
+// addOverride adds an override's recipe. It reports an override that can apply to no table, but only if isKnown says
+// that the list itself has no fault.
 func (list *tableList) addOverride(r *recipe, isKnown bool) {
 	def := r.def
 	r.table = def.readTableName(def.node, def.table)
@@ -112,7 +113,7 @@ func (list *tableList) recipeFor(table member) *recipe {
 	return best
 }
 
-// names reports whether the list names a table of the catalog outright.
+// names reports whether the list names a table of the catalog directly, and not by a pattern.
 func (list *tableList) names(table tableName) bool {
 	return slices.ContainsFunc(list.named[table.key()], func(written tableName) bool { return written.means(table) })
 }
@@ -121,7 +122,7 @@ func (list *tableList) excludes(table tableName) bool {
 	return slices.ContainsFunc(list.exclude, table.matches)
 }
 
-// checkTargetsDiffer refuses named tables that differ only in their schemas, where "into" does not tell those apart.
+// checkTargetsDiffer reports tables such as a.orders and b.orders, if "into" would put both in one warehouse table.
 func (list *tableList) checkTargetsDiffer() {
 	r := list.recipe
 	if r.into == nil || !strings.Contains(r.into[0].text+r.into[1].text, "{table}") || r.keyUsing("{schema}") != "" {

@@ -26,18 +26,19 @@ const (
 	maxSources     = 5_000
 )
 
-// loader is one Load under way.
+// loader holds the state of one call of Load.
 type loader struct {
 	Options
 	faultList
 	config *Config
 	// size counts the bytes read and expanded so far.
 	size int
-	// incomplete says that a file could not be read, so a name that seems undefined may not be.
+	// incomplete says that a file could not be read, so a name that seems undefined may be defined there.
 	incomplete bool
 
 	sourcesAt, groupsAt map[string]*node
-	// opened are the sources that can check a selection.
+	// opened are the sources whose drivers could be opened, which does not connect. They validate each dataset's
+	// selection.
 	opened map[string]drivers.Source
 	traits map[string]drivers.Traits
 }

@@ -15,7 +15,8 @@ import (
 	"github.com/rowmill/rowmill/drivers/redact"
 )
 
-// location is where a source is, spelled one way. It says nothing of who logs in, or how.
+// location is where a source is, in a normal form, so that two URLs of one database compare equal. It leaves out the
+// user and the credentials.
 type location struct {
 	// hosts are sorted, and each has its port.
 	hosts []string
@@ -36,7 +37,7 @@ var placeParameters = []string{
 	"account", "catalog", "cluster", "descriptor", "endpoint", "region", "schema", "search_path", "sid", "socket", "workgroup",
 }
 
-// locate returns a source's Server and Location. Secrets are the secret variables that its URL holds.
+// locate returns a source's Server and Location. secrets are the values of the secret variables in its URL.
 func locate(source *Source, secrets []string) (server, whole string) {
 	where := findLocation(source, secrets)
 	slices.Sort(where.hosts)
@@ -60,7 +61,8 @@ func findLocation(source *Source, secrets []string) location {
 	address, err := dsn.Parse(asURL(source.URL))
 	switch {
 	case err != nil:
-		// A preset has a URL of its own, and a BigQuery project may have a colon in its name.
+		// Not every address parses as a URL. A preset may have none, and a BigQuery project may have a colon in its
+		// name.
 		path, _, _ := strings.Cut(redact.WithoutSecrets(source.URL), "?")
 		return location{path: path}
 	case address.IsHTTP():
@@ -75,7 +77,7 @@ var searchPathOption = regexp.MustCompile(`search_path=(\S*)`)
 func locatePostgres(text string) location {
 	address, err := libpq.Parse(text, nil)
 	if err != nil {
-		// The driver reports it.
+		// The driver reports the error.
 		return location{}
 	}
 	config := address.Config()
@@ -113,7 +115,8 @@ func locateFile(address, dir string) location {
 	return location{path: filepath.Clean(path)}
 }
 
-// locateAPI keeps every parameter that is no secret, since any of them may pick an account.
+// locateAPI returns the location of an HTTP API. It keeps every query parameter that is not a secret, since any of them
+// may select an account.
 func locateAPI(address dsn.URL, secrets []string) location {
 	for _, secret := range secrets {
 		address.Path = strings.ReplaceAll(address.Path, secret, "")

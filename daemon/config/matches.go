@@ -22,7 +22,8 @@ type Match struct {
 	// Columns are kept up to date until the table has been loaded. If they could not be read, Unreadable says why.
 	Columns    []string `json:"columns,omitempty"`
 	Unreadable string   `json:"unreadable,omitempty"`
-	// Heirs and OwnRows are as in drivers.Table, and Ancestors are the tables of which it is an heir. PrimaryKey is set if it has heirs.
+	// Heirs and OwnRows are as in drivers.Table. Ancestors are the tables that this one inherits from. PrimaryKey is
+	// set only if it has heirs.
 	Heirs      []string `json:"heirs,omitempty"`
 	OwnRows    string   `json:"own_rows,omitempty"`
 	Ancestors  []string `json:"ancestors,omitempty"`
@@ -33,7 +34,7 @@ type Match struct {
 type Finding struct {
 	// Tables are all that it has matched, now or under an earlier config.
 	Tables []Match
-	// Current says that they come from a reading of the catalog under this config, so that a table which is missing does not exist.
+	// Current says that the catalog has been read under this config, so a table that is not in Tables does not exist.
 	Current bool
 	// Fault is why the catalog could not be read.
 	Fault error
@@ -46,10 +47,11 @@ type matched struct {
 	loaded  bool
 }
 
-// WithMatches returns the config with a dataset for each table that its patterns have matched. Loaded tells the datasets that have a warehouse table.
+// WithMatches returns a copy of the config with a dataset for each table that its patterns have matched. loaded reports
+// whether a dataset already has a table in the warehouse.
 //
-// Nothing that a source does can make this fail. A dataset that cannot be loaded has a Fault, and a pattern whose tables
-// are in doubt gets a dataset of its own, which has one. Processes that are given the same findings make the same hashes.
+// It cannot fail, whatever a source contains. A dataset that cannot be loaded gets a Fault instead, and a pattern that
+// has an error gets a stand-in. Processes that are given the same findings compute the same hashes.
 func (c *Config) WithMatches(findings map[*Pattern]Finding, loaded func(dataset string) bool) *Config {
 	if len(c.Patterns) == 0 {
 		return c
@@ -60,7 +62,8 @@ func (c *Config) WithMatches(findings map[*Pattern]Finding, loaded func(dataset 
 		made, unloaded := p.datasets(findings[p].Tables, loaded)
 		candidates, faults[p] = append(candidates, made...), append(faults[p], unloaded...)
 	}
-	// Whichever came first keeps a name or a warehouse table that several would have.
+	// If several datasets want one name or one warehouse table, the first in this order gets it: one that is already
+	// loaded, or else the one that was matched first.
 	slices.SortStableFunc(candidates, func(a, b matched) int {
 		return cmp.Or(cmp.Compare(rank(a.loaded), rank(b.loaded)), a.Match.Since.Compare(b.Match.Since), cmp.Compare(a.Name, b.Name))
 	})
@@ -92,7 +95,8 @@ func rank(isFirst bool) int {
 	return 1
 }
 
-// datasets makes one for each table that the pattern still matches. The errors are about inherited rows that none of them loads.
+// datasets makes a dataset for each table that the pattern still matches. unloaded has an error for each table whose
+// heirs' rows no dataset loads.
 func (p *Pattern) datasets(tables []Match, loaded func(string) bool) (made []matched, unloaded []error) {
 	isReadWithAncestor := func(ancestor string) bool {
 		name := parseTable(ancestor)
@@ -126,7 +130,8 @@ func (p *Pattern) datasets(tables []Match, loaded func(string) bool) (made []mat
 	return made, unloaded
 }
 
-// fail gives the dataset a fault, unless it has one. The hash takes in only the kind, since two processes may word it differently.
+// fail gives the dataset a Fault, unless it has one. Only the kind goes into its hash, since two processes may word the
+// error differently.
 func (d matched) fail(kind string, err error) {
 	if d.Fault == nil {
 		d.Fault, d.Reconcile, d.ReconcileByDefault, d.DeletesSchedule = err, nil, false, nil
@@ -149,7 +154,8 @@ func (p *Pattern) advice(table, what string) string {
 	return fmt.Sprintf("Set %s under [dataset.%s.overrides.%s], or add the table to exclude", what, TOMLKey(p.Definition), TOMLKey(table))
 }
 
-// admit returns the candidates whose names are free. One that has no name cannot show as failing, so its pattern does.
+// admit returns the candidates whose names are free, up to maxDatasets. A candidate that is left out has no dataset to
+// show its error, so the error is added to its pattern's faults.
 func (c *Config) admit(candidates []matched, faults map[*Pattern][]error) (admitted []matched) {
 	taken := map[string]bool{}
 	for _, d := range c.written {
@@ -186,14 +192,15 @@ func (c *Config) admit(candidates []matched, faults map[*Pattern][]error) (admit
 	return admitted
 }
 
-// refuseTakenTargets fails each matched dataset that would change the rows of an earlier one.
+// refuseTakenTargets gives a Fault to each matched dataset that would change the rows of an earlier one in the same
+// warehouse table.
 func (c *Config) refuseTakenTargets(admitted []matched) {
 	sharing, byName := map[spec.TableName][]madeDataset{}, map[string]matched{}
 	for _, d := range c.written {
 		sharing[d.Into] = append(sharing[d.Into], d)
 	}
 	for _, d := range admitted {
-		// A table that is gone keeps its place in the warehouse.
+		// A dataset whose source table is gone still owns its warehouse table.
 		if d.Fault == nil || d.loaded {
 			sharing[d.Into], byName[d.Name] = append(sharing[d.Into], d.madeDataset), d
 		}
@@ -208,7 +215,8 @@ func (c *Config) refuseTakenTargets(admitted []matched) {
 	}
 }
 
-// standAside takes a dataset that has never been loaded out of its group, so that it fails alone.
+// standAside takes a faulty dataset that has never been loaded out of its group, so that the other members can still be
+// refreshed.
 func (c *Config) standAside(d *Dataset) {
 	if d.Group != "" {
 		d.Schedule, d.AsideFrom, d.Group = c.scheduleOf(d), d.Group, ""
@@ -218,7 +226,7 @@ func (c *Config) standAside(d *Dataset) {
 
 // patternFaults finds the catalogs that could not be read, and the patterns and overrides that match no table.
 func (c *Config) patternFaults(findings map[*Pattern]Finding) map[*Pattern][]error {
-	// An override need not find its table at every source of a fleet.
+	// If a definition has several sources, an override needs to find its table at only one of them.
 	used, unsure := map[*recipe]bool{}, map[*tableList]bool{}
 	for _, p := range c.Patterns {
 		unsure[p.list] = unsure[p.list] || !findings[p].Current
@@ -250,7 +258,7 @@ func (c *Config) patternFaults(findings map[*Pattern]Finding) map[*Pattern][]err
 	return faults
 }
 
-// standIn is the dataset by which a pattern shows as failing.
+// standIn returns the dataset that shows a pattern's fault.
 func (p *Pattern) standIn(fault error) *Dataset {
 	r := p.list.recipe
 	fill := strings.NewReplacer("{source}", p.Source, "{schema}", "*", "{table}", "*").Replace

@@ -22,13 +22,14 @@ type node struct {
 	// digits is a float as it was written.
 	digits string
 
-	// text is the value with its variables expanded. In public, secrets are left out.
+	// text is the value with its variables expanded. public is the same without its secrets, and is what a stored hash
+	// is made from.
 	text, public string
-	// unusable says that the value is at fault, or needs a variable that is not set.
+	// unusable says that the value has a fault, or needs a variable that is not set.
 	unusable bool
 	// secretVariables are the values of the variables in text that are secrets.
 	secretVariables []string
-	// publicSum and privateSum cache sum, since a default is part of many definitions.
+	// publicSum and privateSum cache the results of sum, since a node of [defaults] is part of many definitions.
 	publicSum, privateSum []byte
 }
 
@@ -52,7 +53,8 @@ func (n *node) set(name string, child *node) {
 	n.fields[name] = child
 }
 
-// find follows a dotted key as far as it leads.
+// find returns the node at a dotted key. If that is not set, it returns the deepest node on the way, so that a fault
+// still has a line.
 func (n *node) find(key string) *node {
 	if child := n.fields[key]; child != nil {
 		return child

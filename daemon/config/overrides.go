@@ -22,14 +22,15 @@ func (*overrideTables) schema() *schema {
 	return &schema{Type: []string{"object"}, Others: refer("dataset")}
 }
 
-// readOverrides makes a definition of each entry, to which this one's keys are what [defaults] is to a dataset.
+// readOverrides makes a definition of each entry of "overrides". Each inherits this definition's keys, as a dataset
+// inherits [defaults].
 func (def *definition) readOverrides() {
 	def.only("overrides", def.has("tables"), `needs "tables"; for a single table, set the keys on the dataset itself`)
 	if !def.usable("overrides") {
 		return
 	}
 	entries := def.node.fields["overrides"]
-	// What is left is what each override inherits.
+	// The overrides inherit every key but this one.
 	def.drop("overrides")
 	inheritedSize := def.node.withoutLists().size()
 	for _, table := range entries.order {

@@ -33,7 +33,8 @@ func (l *loader) checkParents() {
 			d.checkParentColumns(parent)
 		}
 	}
-	// A walk stops at a dataset that an earlier one has passed, so that each cycle is reported once.
+	// Look for cycles by walking up from each child. A walk stops at a dataset that an earlier walk has visited, so
+	// that each cycle is reported once.
 	walkedBy := map[string]string{}
 	for _, d := range children {
 		var line []string
@@ -50,7 +51,8 @@ func (l *loader) checkParents() {
 	}
 }
 
-// findParent returns nil after a fault. If the parent's definition has "sources", the parent is its dataset on the child's own source.
+// findParent returns a child's parent, or nil after a fault. If the parent's definition has "sources", the parent is
+// its dataset on the child's own source.
 func (l *loader) findParent(d madeDataset) *Dataset {
 	name := d.ForEach.Dataset
 	if parent := l.config.Datasets[name]; parent != nil {

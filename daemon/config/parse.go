@@ -25,7 +25,8 @@ func (l *loader) parseFile(path string) *node {
 		return nil
 	}
 	root := &node{file: path, fields: map[string]*node{}}
-	// The outline comes first: it enforces the limits that keep the decoder's work linear.
+	// Read the outline first, because it enforces the limits that keep toml.Decode from taking too much time and
+	// memory.
 	var o outline
 	if err := o.read(root, []byte(text)); err != nil {
 		l.add(&node{file: path, line: o.line}, "", err.Error())
@@ -46,7 +47,7 @@ func (l *loader) parseFile(path string) *node {
 	return root
 }
 
-// fill gives an outlined node its decoded value.
+// fill stores a decoded value in the node that the outline made for it.
 func (n *node) fill(value any) {
 	switch value := value.(type) {
 	case map[string]any:
@@ -79,8 +80,9 @@ func fillList[T any](n *node, values []T) {
 	}
 }
 
-// outline finds what the decoder does not tell: the line of every key and list item, and a decimal's digits, which
-// the decoder rounds to a float. It also bounds nesting, since the decoder takes 700 MB for 16 kB of nested tables.
+// outline is a first pass over a file. It finds what toml.Decode does not report: the line of every key and list item,
+// and the exact digits of a decimal number. It also limits nesting, since toml.Decode takes 700 MB for 16 kB of nested
+// tables.
 type outline struct {
 	newlines []int
 	// line is the last one reached.

@@ -12,17 +12,19 @@ import (
 
 // Pattern is a definition whose "tables" has patterns, for one of its sources. It is never changed once loaded.
 type Pattern struct {
-	// Name is that of the dataset which stands in for the tables while they are not known, such as "shop.*".
+	// Name is the name of the pattern's stand-in, such as "shop.*".
 	Name               string
 	Definition, Source string
 	// Schedule is when the catalog is read: the definition's or its group's, or each minute if it Follows. It may be nil.
 	Schedule *schedule.Schedule
 	// Timeout bounds a reading of the catalog. Zero is no limit.
 	Timeout time.Duration
-	// Enabled says that some of its datasets would be, and Follows that one of those would follow a log. Groups and Tags are those that any would have.
+	// Enabled says that some of its datasets would be enabled, and Follows that one of those would follow a log. Groups
+	// and Tags are those that any of its datasets would have.
 	Enabled, Follows bool
 	Groups, Tags     []string
-	// Fingerprint changes when any of its keys or secrets does, or its groups'. It means nothing to another process.
+	// Fingerprint changes when any key or secret of the definition or of its groups does. It can be compared only
+	// within this process.
 	Fingerprint string
 
 	list   *tableList
@@ -67,7 +69,7 @@ func (list *tableList) recipes() []*recipe {
 	return recipes
 }
 
-// tryOut reports the faults that the recipe would have whatever the table.
+// tryOut makes a dataset for an example table, to report the faults that the recipe would have with any table.
 func (r *recipe) tryOut(source member) {
 	d, err := r.dataset(source, member{written: "example", short: "example", schema: "example"})
 	if err != nil {
@@ -78,8 +80,8 @@ func (r *recipe) tryOut(source member) {
 	}
 }
 
-// Matches reports whether the pattern makes a dataset for a table of the catalog.
-// It makes none for a table that is excluded, or that the list also names outright and so has one anyway.
+// Matches reports whether the pattern makes a dataset for a table of the catalog. It makes none for a table that is
+// excluded, or that the list also names directly and that therefore has a dataset already.
 func (p *Pattern) Matches(table string) bool {
 	name := parseTable(table)
 	return slices.ContainsFunc(p.list.patterns, name.matches) && !p.list.excludes(name) && !p.list.names(name)
@@ -96,7 +98,8 @@ func (p *Pattern) DatasetOf(table string) string {
 	return p.Definition + p.source.suffix + parseTable(table).suffix()
 }
 
-// Covers reports whether a name could be that of one of the pattern's datasets, or stand for some of them.
+// Covers reports whether a name could be that of one of the pattern's datasets, or is the name of its definition or of
+// one of its groups.
 func (p *Pattern) Covers(name string) bool {
 	return name == p.Definition || slices.Contains(p.Groups, name) || strings.HasPrefix(name, strings.TrimSuffix(p.Name, "*"))
 }

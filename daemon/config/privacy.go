@@ -11,7 +11,9 @@ import (
 	"github.com/rowmill/rowmill/refresh/spec"
 )
 
-// holdIfPrivate fails a new table's dataset if it would load a column that is named like one which its definition hides elsewhere.
+// holdIfPrivate keeps a newly matched table from being loaded if it has a column whose name resembles one that the
+// definition masks or skips. For example, if users.email is masked, a new table with a column "contact_email" gets a
+// Fault until the config says what to do with it.
 func (d matched) holdIfPrivate() {
 	p, m := d.pattern, d.Match
 	hidden := p.list.hidden
@@ -75,8 +77,9 @@ func NamedLikeCredential(column string) bool {
 	return slices.ContainsFunc(credentialWords, func(kind *regexp.Regexp) bool { return kind.MatchString(words) })
 }
 
-// namedAlike reports whether a column may hold what a hidden one does: its name has the other's in it, or differs
-// from it by one letter, or both name the same kind of credential. A short name counts only as whole words, so "pin" is not in "shipping".
+// namedAlike reports whether a column may hold the same kind of data as a hidden one. That is so if its name contains
+// the hidden one's or differs from it by one letter, or if both name the same kind of credential. A short name must
+// match whole words, so "pin" is not found in "shipping".
 func namedAlike(column, hidden string) bool {
 	const longName = 5
 	words, hiddenWords := wordsOf(column), wordsOf(hidden)

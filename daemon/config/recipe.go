@@ -13,22 +13,23 @@ import (
 	"github.com/rowmill/rowmill/refresh/spec"
 )
 
-// recipe is a checked definition, from which a dataset can be made for any source and table, also after Load has returned.
+// recipe is a validated definition. It can make the dataset for any source and table, even after Load has returned.
 type recipe struct {
 	def *definition
 	// table is nil unless the definition is an override.
 	table tableName
 	// common is what all of its datasets have.
 	common Dataset
-	// selection is the key that says what is read, or "" if that is at fault.
+	// selection is the key that says what is read, or "" if that key has a fault.
 	selection string
 	// into is the schema and the table, with their placeholders, or nil if they are not known.
 	into []namePart
-	// publicSum and privateSum leave out the lists, so that adding to one changes no other dataset's hash.
+	// publicSum and privateSum are digests of the definition without its lists of sources and tables, so that adding a
+	// table does not change the hashes of the other datasets.
 	publicSum, privateSum []byte
 }
 
-// newRecipe checks the definition. The root is the [dataset.NAME] that it is, or is an override of.
+// newRecipe validates the definition. root is the [dataset.NAME] of which def is an override, or else def itself.
 func (def *definition) newRecipe(root *definition, hasPatterns bool) *recipe {
 	r := &recipe{def: def}
 	r.common, r.selection = def.build()
@@ -42,7 +43,7 @@ func (def *definition) newRecipe(root *definition, hasPatterns bool) *recipe {
 	}
 	for name, column := range r.common.Columns {
 		if def != root && column == (spec.Override{}) {
-			// All that the entry does is to cancel the root's.
+			// An empty entry in an override only cancels the root's entry.
 			delete(r.common.Columns, name)
 			continue
 		}
@@ -116,7 +117,8 @@ func (r *recipe) keyUsing(name string) string {
 	return ""
 }
 
-// dataset makes the dataset of a source and a table. With it may come an error, which says why it has no warehouse table to go into.
+// dataset makes the dataset for a source and a table. If it can be given no valid warehouse table, the dataset is
+// returned along with an error that says why.
 func (r *recipe) dataset(source, table member) (Dataset, error) {
 	def, d := r.def, r.common
 	suffix := source.suffix + table.suffix
@@ -142,7 +144,7 @@ func (r *recipe) dataset(source, table member) (Dataset, error) {
 	identity := fmt.Appendf(nil, "%x %q %q %q", r.publicSum, d.Name, d.Source, d.Table)
 	if def.reconcilesByDefault(&d) {
 		d.Reconcile, d.ReconcileByDefault = daily, true
-		// No key's value shows this, since reconcile = "" counts as not set.
+		// reconcile = "" is removed from the keys, so publicSum does not show whether the default applies.
 		identity = append(identity, " reconciles"...)
 	}
 	d.Hash = publicHash(identity)
@@ -200,7 +202,8 @@ func (r *recipe) addDataset(source, table member) {
 	}
 }
 
-// askSource has the driver check what only it can judge.
+// askSource has the source's driver validate the dataset's selection, and reports the keys that this source does not
+// support.
 func (def *definition) askSource(d *Dataset, selection string) {
 	source := def.opened[d.Source]
 	if source == nil || def.lacksParam {
@@ -227,7 +230,7 @@ func (def *definition) askSource(d *Dataset, selection string) {
 			return
 		}
 	}
-	// A driver knows these only as "query" and "table".
+	// A driver's error blames "query" or "table" even if the config wrote "query_file" or "tables".
 	keys := &node{file: def.node.file, line: def.node.line, fields: maps.Clone(def.node.fields)}
 	switch selection {
 	case "query_file":

@@ -9,8 +9,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/spec"
 )
 
-// checkStrategy refuses what would silently do the wrong thing, or nothing, under the dataset's plan.
-// The variables are those of the key named by selection.
+// checkStrategy reports the keys that would silently do the wrong thing, or nothing, under the dataset's plan. placed
+// are the template variables in the key that selection names.
 func (def *definition) checkStrategy(selection string, placed drivers.Variables) {
 	p, err := plan.For(def.outline(selection, placed), spec.KindRefresh)
 	if err != nil {
@@ -35,8 +35,8 @@ func (def *definition) checkStrategy(selection string, placed drivers.Variables)
 // keepsVersions reports whether the table holds every version of a row.
 func (def *definition) keepsVersions() bool { return plan.TraitsOf(def.keys.Strategy).KeepsVersions }
 
-// outline is as much of the dataset as decides its plan. A key that is set counts even if its
-// value is at fault or not known yet, so that one mistake is not reported as several.
+// outline returns a dataset with just the fields that decide its plan. A key that is set counts even if its value has a
+// fault or is not known yet, so that one mistake is not reported as several.
 func (def *definition) outline(selection string, placed drivers.Variables) *spec.Dataset {
 	k := &def.keys
 	d := &spec.Dataset{Strategy: k.Strategy, Selection: drivers.Selection{Placed: placed}}
@@ -68,7 +68,8 @@ func (def *definition) outline(selection string, placed drivers.Variables) *spec
 	return d
 }
 
-// checkCursor holds initial_cursor to the cursor's type, as far as that is known without the source.
+// checkCursor checks initial_cursor, cursor_type and cursor_format against the cursor's type, as far as that is known
+// without the source.
 func (def *definition) checkCursor(isTime bool) {
 	k := &def.keys
 	timeless := k.CursorType == drivers.CursorInteger || k.CursorType == drivers.CursorText

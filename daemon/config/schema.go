@@ -59,7 +59,7 @@ func tableSchema(defaults reflect.Value) *schema {
 		field := keys.fields[name]
 		key := valueSchema(field.Type, field.Tag)
 		if key.Ref != "" {
-			// Whatever stands beside a reference is ignored.
+			// JSON Schema draft 7 ignores any keyword beside a $ref, so the reference is wrapped.
 			key = &schema{AllOf: []*schema{key}}
 		}
 		key.Description = field.Tag.Get("doc")

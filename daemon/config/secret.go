@@ -15,7 +15,8 @@ var (
 	jsonMember   = regexp.MustCompile(`"([^"\\]+)"\s*:\s*("(?:[^"\\]|\\.)*")`)
 )
 
-// secrets are those of a whole config. Its methods find them in values, and keep them out of the values' public text.
+// secrets are the secrets of a whole config. Its methods find secrets in a node, add them to the set that is redacted
+// from messages, and remove them from the node's public text.
 type secrets struct{ redact.Set }
 
 // Redact replaces every secret of the configuration in text with "[redacted]". It is safe for concurrent use.
@@ -26,7 +27,7 @@ func (c *Config) Redact(text string) string {
 	return c.secrets.Redact(text)
 }
 
-// hide makes a whole value a secret, unless it is a template that holds no variable of the environment.
+// hide makes a whole value a secret, unless it has a template action and no environment variable.
 func (s *secrets) hide(n *node) {
 	if n == nil || n.value == nil || n.text == n.value && action.MatchString(n.text) {
 		return
@@ -86,7 +87,8 @@ func (s *secrets) hideInJSON(n *node) {
 	n.public = jsonMember.ReplaceAllStringFunc(n.public, strip)
 }
 
-// hideInWebhook treats the long parts of a URL's path as secrets, since many endpoints have no other.
+// hideInWebhook treats the long parts of a URL's path and query as secrets, since many webhooks are authenticated by
+// their URL alone.
 func (s *secrets) hideInWebhook(n *node) {
 	const tokenLength = 20
 	for part := range strings.FieldsFuncSeq(n.text, func(r rune) bool { return strings.ContainsRune("/?&=", r) }) {
@@ -99,7 +101,8 @@ func (s *secrets) hideInWebhook(n *node) {
 
 var wordEnd, wordStart = regexp.MustCompile(`\w*$`), regexp.MustCompile(`^\w*`)
 
-// hideJoined hides the word that a secret variable is only part of, as in "/bot${TOKEN}". A short secret is not found within a word.
+// hideJoined hides the whole word of which a secret variable is a part, as in "/bot${TOKEN}". Redaction would not find
+// a short secret inside a longer word.
 func (s *secrets) hideJoined(before, secret, after string) {
 	if word := wordEnd.FindString(before) + secret + wordStart.FindString(after); word != secret && secret != "" {
 		s.Add(word)

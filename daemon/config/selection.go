@@ -12,7 +12,8 @@ import (
 	"github.com/rowmill/rowmill/drivers"
 )
 
-// readSelection fills in what is read, less the table. It returns the key that says so, or "" if the variables it uses are not known.
+// readSelection fills in what the dataset reads, except the table's name. It returns the key that says what is read,
+// such as "query". It returns "" if that has a fault, and its template variables are therefore not known.
 func (def *definition) readSelection(s *drivers.Selection) string {
 	key := def.oneOf(alternatives[1], "it needs one of query, query_file, table, tables, request or files")
 	k := &def.keys
@@ -49,7 +50,7 @@ func (def *definition) readQueryFile(s *drivers.Selection) bool {
 	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
 		return def.fail("query_file", "query_file: %s is not UTF-8 text; save it as UTF-8", def.keys.QueryFile)
 	}
-	// The definition's hash is of the query, wherever it is kept.
+	// The definition's hash must change when the file's content does.
 	def.node.fields["query_file"].public = text
 	return def.readQuery(s, "query_file", text)
 }
@@ -140,7 +141,8 @@ func (l *loader) nameHint(word string, names iter.Seq[string]) string {
 	return hint(word, slices.Sorted(names))
 }
 
-// warehouseAction leaves out array literals such as '{{a,b},{c,d}}' and '{{1}}'.
+// warehouseAction matches a template action such as {{table}}. It does not match array literals such as '{{a,b},{c,d}}'
+// and '{{1}}'.
 var warehouseAction = regexp.MustCompile(`\{\{\s*([A-Za-z_.$][^{},]*?|- [^{},]*?)\s*\}\}`)
 
 // warehouseSQL checks SQL that runs in the warehouse, and spells its actions without spaces.

@@ -8,7 +8,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/spec"
 )
 
-// checkRenames refuses a dataset that would take over what another still has, or also takes.
+// checkRenames reports a renamed_from that names a dataset which is still defined, or which another dataset is also
+// renamed from.
 func (l *loader) checkRenames() {
 	takenBy := map[string]string{}
 	for _, d := range l.config.written {

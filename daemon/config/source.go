@@ -95,7 +95,7 @@ func (d decoder) escapeLogins(source *Source, n *node) bool {
 			*text = address.String()
 			return true
 		}
-		// Without a login nothing can leak, and the driver can say better what it wants.
+		// A URL with no "@" has no password that could leak, so the driver is left to give a more exact error.
 		return !strings.Contains(*text, "@") || d.failAt(n.find(key), "%s: %v", key, err)
 	}
 	if oauth := source.Auth.OAuth2; oauth != nil && !escape("auth.oauth2.token_url", &oauth.TokenURL) {

@@ -10,7 +10,7 @@ import (
 // tableName is a source's table, or a pattern of them. The table's own name comes last.
 type tableName []namePart
 
-// parseTable takes a name that is malformed as a single part.
+// parseTable splits a table's name into its parts. A malformed name becomes a single part.
 func parseTable(text string) tableName {
 	if name := splitName(text); name != nil {
 		return name
@@ -56,12 +56,13 @@ func IsDefaultSchema(schema string) bool {
 
 func (p namePart) isPattern() bool { return !p.quoted && strings.ContainsAny(p.text, "*?[") }
 
-// matches goes by letter case only if the part is in quotes.
+// matches reports whether the part, which may be a pattern, matches a text. It ignores letter case unless the part is
+// in quotes.
 func (p namePart) matches(text string) bool {
 	if p.quoted {
 		return p.text == text
 	}
-	// path.Match would not let "*" pass a slash.
+	// path.Match does not let "*" match a slash, so slashes are replaced.
 	plain := func(text string) string { return strings.ReplaceAll(strings.ToLower(text), "/", "\x00") }
 	if !p.isPattern() {
 		return plain(p.text) == plain(text)
@@ -83,7 +84,7 @@ func (n tableName) fromEnd(i int) string {
 func (n tableName) short() string  { return n.fromEnd(0) }
 func (n tableName) schema() string { return n.fromEnd(1) }
 
-// key is the same for all the names that could mean one table.
+// key returns the table's own name in lower case. It is the same for all the names that could mean one table.
 func (n tableName) key() string { return strings.ToLower(n.short()) }
 
 // matches reports whether a pattern matches the table. One without a schema matches in every schema.
@@ -102,7 +103,8 @@ func (n tableName) mayBe(table tableName) bool {
 	return table[len(table)-parts:].matches(n[len(n)-parts:])
 }
 
-// means reports whether a name in the config is that of a table in the catalog.
+// means reports whether a name in the config refers to a table of the catalog. A name with no schema refers only to a
+// table in the default schema.
 func (n tableName) means(table tableName) bool {
 	return n.mayBe(table) && (len(n) > 1 || IsDefaultSchema(table.schema()))
 }
@@ -116,7 +118,7 @@ func (n tableName) suffix() (suffix string) {
 	return suffix
 }
 
-// member is the table as a definition makes a dataset for it.
+// member returns the table as a member. inList says that it comes from "tables".
 func (n tableName) member(written string, at *node, inList bool) member {
 	table := member{written: written, short: n.short(), schema: n.schema(), at: at}
 	if inList {

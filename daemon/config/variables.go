@@ -13,13 +13,14 @@ var variable = regexp.MustCompile(`(?s)^([A-Za-z_]\w*)(:-(.*))?$`)
 // bareVariable is a variable as a shell would take it, without braces.
 var bareVariable = regexp.MustCompile(`^\$([A-Za-z_]\w*)$`)
 
-// escapes keep a variable's value from being read as more than text, by the "text" tag of its key.
+// escapes has, by the "text" tag of a key, the function that keeps a variable's value from being read as syntax, such
+// as a template action.
 var escapes = map[string]func(string) string{"template": escapeTemplate}
 
 func escapeTemplate(value string) string { return strings.ReplaceAll(value, "{{", "{{`{{`}}") }
 
-// expand sets a string's text and public from ${VAR}, ${VAR:-default} and ${file:PATH}.
-// What cannot be expanded stays as written. A value is never expanded again.
+// expand sets the text and the public text of a string node, by replacing ${VAR}, ${VAR:-default} and ${file:PATH}. A
+// variable that cannot be expanded stays as written. A variable's value is not searched for further variables.
 func (d decoder) expand(n *node, key string, escape func(string) string) bool {
 	rest := n.value.(string)
 	var text, public strings.Builder

@@ -1,4 +1,6 @@
-// Package warehouse connects to the warehouse, and reads the views of schema rowmill.
+// Package warehouse connects to the warehouse, and reads the views of the schema rowmill for the commands, the metrics
+// and the status page. For example, [Parse] reads the warehouse's URL, and [Address.Pool] returns a pool whose sessions
+// have rowmill's settings.
 package warehouse
 
 import (
@@ -78,9 +80,10 @@ func (a Address) Pool(application string, size int) (pool *pgxpool.Pool, err err
 	return pgxpool.NewWithConfig(context.Background(), config)
 }
 
-// prepareSession applies the session's settings. Behind a pooler it first checks, once, that sessions are kept.
+// prepareSession applies rowmill's settings to a new session. Behind a pooler such as PgBouncer, it first checks, once
+// for each pool, that the pooler gives each client a session of its own.
 func prepareSession(ctx context.Context, conn *pgx.Conn, sessionsAreKept *atomic.Bool) error {
-	// A pooler makes up the process id that it gives its client.
+	// A pooler reports a made-up process id to its client, so the ids match only on a direct connection.
 	isDirect, err := applySettings(ctx, conn, fmt.Sprintf("pg_backend_pid() = %d", conn.PgConn().PID()))
 	if err != nil || isDirect {
 		return err
@@ -94,7 +97,8 @@ func prepareSession(ctx context.Context, conn *pgx.Conn, sessionsAreKept *atomic
 	if _, err := applySettings(ctx, conn, "true"); err != nil {
 		return err
 	}
-	// A pooler may replace the name that was given at start-up, by which the other processes know this one's sessions.
+	// A pooler may replace the application_name that was given at start-up. Other rowmill processes need it to
+	// recognize this one's sessions.
 	_, err = conn.Exec(ctx, `select set_config('application_name', $1, false)`, pgx.QueryExecModeExec, conn.Config().RuntimeParams["application_name"])
 	return err
 }
@@ -107,7 +111,7 @@ func probeSessions(ctx context.Context, first *pgx.Conn) error {
 	}
 	defer second.Close(ctx)
 	owners := map[int]*pgx.Conn{}
-	// The order is uneven, so that a pooler that hands its servers out in turn cannot keep step with it.
+	// The order is irregular, so that a pooler which hands out its connections round-robin cannot pass by chance.
 	for _, conn := range []*pgx.Conn{first, second, second, first, first, second, first} {
 		var pid int
 		if err := conn.QueryRow(ctx, "select pg_backend_pid()", pgx.QueryExecModeSimpleProtocol).Scan(&pid); err != nil {
@@ -136,8 +140,8 @@ func CanCreateSchema(ctx context.Context, pool *pgxpool.Pool) error {
 		"grant create on database %s to %[1]s, or create the schema with that role as its owner", role, database)
 }
 
-// IsDown reports whether err says that the warehouse cannot be used just now, as against a refusal that waiting will not end.
-// A warehouse that is read-only counts as down, since it is so during a failover.
+// IsDown reports whether err means that the warehouse is unavailable for now, as opposed to an error that waiting will
+// not fix. A read-only warehouse counts as down, since a failover looks like that.
 func IsDown(err error) bool {
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		// The classes are: connection faults, lack of resources, and a server that is starting or stopping.
