@@ -1,4 +1,5 @@
-// Package bastion makes connections through an SSH server.
+// Package bastion reaches a source through an SSH server, as "ssh -L" does. A source that has a [source.NAME.ssh] table
+// in the config makes its connections with [Tunnel.Dial].
 package bastion
 
 import (
@@ -70,7 +71,8 @@ func (t *Tunnel) Close() {
 	}
 }
 
-// connect reads the files afresh, so that a changed key needs no reload.
+// connect opens the SSH connection. It reads the key and known_hosts each time, so that a change of them needs no
+// reload.
 func (t *Tunnel) connect(ctx context.Context) (*ssh.Client, error) {
 	key, err := sshclient.ReadKey(t.settings.KeyFile, t.settings.Passphrase)
 	if err != nil {

@@ -12,11 +12,12 @@ import (
 	"github.com/rowmill/rowmill/drivers/pgcopy"
 )
 
-// viewPatience is how long a view may take to yield its first row. One that takes longer is taken to be sound.
+// viewPatience is how long to wait for a view's first row. A view that takes longer is assumed to work.
 const viewPatience = 5 * time.Second
 
-// ReadCatalog lists a source's tables and views, and describes those that the request chooses.
-// Unless that would be billed, it also tries each such view, since one can be described and yet fail, as an unpopulated one does.
+// ReadCatalog lists a source's tables and views, and reads the columns of those that the request chooses. It also reads
+// a row from each chosen view, unless queries cost money. A view can have columns and still fail, as a materialized
+// view does that was never populated.
 func ReadCatalog(ctx context.Context, source drivers.Source, request Request) ([]drivers.Table, error) {
 	catalog, err := patterns.Catalog(ctx, source, func(table drivers.Table) bool { return request.chooses(table.Name) })
 	if err != nil {

@@ -1,4 +1,11 @@
-// Package discover proposes datasets for a source's tables, and writes them as a config file.
+// Package discover is "rowmill discover". It proposes datasets for a source's tables or files, and writes them as a
+// config file. [ReadCatalog] lists the tables, [Propose] chooses a strategy for each, and [Plan.TOML] writes the file.
+//
+// For example, a small table gets "replace". A table of five million rows that has a primary key and a column
+// updated_at gets "upsert", with that column as its key.
+//
+// An heir of a table is one that inherits from it in Postgres. A Plan here is a list of proposals, and has nothing to
+// do with package plan.
 package discover
 
 import (
@@ -18,7 +25,7 @@ type Request struct {
 	Source string
 	// Config holds the datasets whose names and warehouse tables are taken.
 	Config *config.Config
-	// Patterns choose tables, and none chooses all. Exclude then leaves some out.
+	// Patterns choose the tables. If there are none, all tables are chosen. Exclude then leaves some out.
 	Patterns, Exclude []string
 	// New leaves out the tables that a dataset already reads.
 	New bool
@@ -45,7 +52,8 @@ type Proposal struct {
 	// Key is set for an upsert.
 	Key        string `json:"key,omitempty"`
 	KeyIndexed bool   `json:"key_indexed,omitempty"`
-	// AppendKey would serve add-new-by-key, should rows only ever be added. No catalog can tell that.
+	// AppendKey is a key that "add-new-by-key" could use if rows are only ever added. The catalog cannot show whether
+	// they are, so it is only suggested.
 	AppendKey string `json:"append_key,omitempty"`
 	// OnlyColumns is set if the source's user may read only these.
 	OnlyColumns []string `json:"only_columns,omitempty"`
@@ -55,7 +63,7 @@ type Proposal struct {
 	DefinedBy string `json:"defined_by,omitempty"`
 	// Query, if set, is read in place of the table, and leaves out the rows of the tables that inherit from it.
 	Query string `json:"query,omitempty"`
-	// LeftOut names those of them that no dataset loads.
+	// LeftOut names the table's heirs that no dataset loads.
 	LeftOut []string `json:"left_out,omitempty"`
 
 	name tableName
@@ -76,9 +84,9 @@ type Plan struct {
 	request   Request
 	// all has the whole catalog, whether proposed or not.
 	all []Proposal
-	// others are the datasets that the plan's file must be able to stand beside.
+	// others are the config's other datasets, whose names and tables the proposals must not take.
 	others []*config.Dataset
-	// settled are the tables that are left out because the config has already decided on them.
+	// settled are the tables that are left out because the config already loads or excludes them.
 	settled map[string]bool
 }
 
@@ -162,7 +170,8 @@ func (plan *Plan) isExcluded(p Proposal) bool {
 	})
 }
 
-// isTarget guesses whether a table of a warehouse was loaded from that same database: it has rowmill's column, and lies where a table of this source goes.
+// isTarget guesses whether rowmill itself wrote a table, when the source is the warehouse. Such a table has the column
+// _rowmill_batch, and is in a schema into which this source's tables go.
 func (plan *Plan) isTarget(p Proposal, listed drivers.Table) bool {
 	if _, err := drivers.Find(listed.Columns, table.BatchColumn); err != nil {
 		return false
@@ -175,8 +184,8 @@ func (plan *Plan) isTarget(p Proposal, listed drivers.Table) bool {
 	return slices.ContainsFunc(plan.all, func(other Proposal) bool { return other.schema == p.name.schema && other.name.schema != p.name.schema })
 }
 
-// markDefined sets DefinedBy, and returns the table that each of the source's datasets reads.
-// A query other than one that was proposed is taken to read the table in whose place it puts its rows.
+// markDefined sets DefinedBy, and returns the table that each of the source's datasets reads. A dataset with a query of
+// its own is assumed to read the table for which its "into" would be proposed.
 func markDefined(request Request, all []Proposal) (reads map[string]string) {
 	namesakes, byQuery := map[string][]*Proposal{}, map[string]*Proposal{}
 	for i, p := range all {

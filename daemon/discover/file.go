@@ -15,7 +15,7 @@ import (
 // widestList is the length above which a list gets a line for each entry.
 const widestList = 100
 
-// TOML is the plan as a config file. It has no [defaults], so that it can be appended to a file that has some.
+// TOML returns the plan as a config file. That has no [defaults] table, so it can be appended to a file that has one.
 func (plan *Plan) TOML() string {
 	var f file
 	for _, omitted := range plan.Omissions {
@@ -50,7 +50,8 @@ func (f *file) definition(s section, request Request) {
 	f.settings(append(settings, setting{"strategy", quote(string(spec.Replace))}, setting{"schedule", schedule}))
 }
 
-// override writes what sets a table apart from the rest of its section. If that is only advice, the header is a comment too.
+// override writes the keys in which a table differs from the rest of its section. If there are only suggestions, the
+// header is commented out too.
 func (f *file) override(s *section, t placed, request Request) {
 	settings, notes := overrideSettings(s, t), t.notes(request)
 	if settings == nil && notes == nil && t.Credentials == nil {
@@ -95,7 +96,7 @@ func overrideSettings(s *section, t placed) (settings []setting) {
 	return settings
 }
 
-// notes are what the settings do not show.
+// notes returns the comments that explain a proposal.
 func (p Proposal) notes(request Request) (notes []string) {
 	note := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
 	size := fmt.Sprintf("%s has about %s rows", p.Table, humanize.Comma(p.Rows))

@@ -138,11 +138,12 @@ func countMatches(pattern files.Pattern, all []drivers.File) (count int) {
 
 var (
 	uuid = regexp.MustCompile(`(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
-	// serial matches a date, a time or a counter. A few digits within a word, as in "b2b", are part of that word.
+	// serial matches a date, a time or a counter. It does not match a few digits within a word, as in "b2b".
 	serial = regexp.MustCompile(`(?:\d{4,}|(?:\b|_)\d+)(?:[-_.:T]\d+)*`)
 )
 
-// generalize returns a pattern for a name and those that differ from it only in their numbers. digits gives the pattern for each of these.
+// generalize returns a pattern for a name and for those that differ from it only in their numbers, such as
+// orders_[0-9]*.csv for orders_2026.csv. digits returns the pattern for one number.
 func generalize(name string, digits func(number string) string) string {
 	pattern := uuid.ReplaceAllString(files.Escape(name), "*")
 	pattern = serial.ReplaceAllStringFunc(pattern, func(found string) string {
@@ -159,7 +160,9 @@ func generalize(name string, digits func(number string) string) string {
 
 var digit = regexp.MustCompile(`\d`)
 
-// narrow returns a pattern that matches no other files than these. orders_[0-9]*.csv would also match orders_2026_returns.csv.
+// narrow returns a pattern that matches the members and none of the other files. For example, orders_[0-9]*.csv will
+// not do if there is also an orders_2026_returns.csv. It then tries the exact count of digits, and finally lists the
+// names.
 func narrow(pattern string, members, all []drivers.File) string {
 	spell := func(name func(drivers.File) string) string {
 		var alternatives []string

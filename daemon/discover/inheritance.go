@@ -2,7 +2,8 @@ package discover
 
 import "slices"
 
-// Reading a table also reads its heirs, the tables that inherit from it. These functions see to it that no row is loaded twice.
+// A query on a table also returns the rows of its heirs, the tables that inherit from it. These functions make sure
+// that no row is loaded twice.
 
 // markHeirsDefined counts a table as read by a dataset whose "table" is one of its ancestors.
 func markHeirsDefined(request Request, all []Proposal) {

@@ -36,7 +36,8 @@ func cutLastPart(name string) (prefix, last string) {
 	return name[:start], name[start:]
 }
 
-// meant picks the table that a config's name stands for, among those of that name in any schema and letter case.
+// meant picks the table to which a name in the config refers. namesakes are the tables of that name in any schema and
+// letter case.
 func (n tableName) meant(namesakes []*Proposal) (best *Proposal) {
 	highest := -1
 	for _, p := range namesakes {
@@ -57,7 +58,8 @@ func (n tableName) meant(namesakes []*Proposal) (best *Proposal) {
 	return best
 }
 
-// placeInSchemas gives each of a source's schemas its own in the warehouse. The default or only one gets the source's name.
+// placeInSchemas chooses a warehouse schema for each of a source's schemas. For the source "shop", its default or only
+// schema becomes "shop", and its schema "sales" becomes "shop_sales".
 func placeInSchemas(source string, all []Proposal) {
 	base := source
 	if lower := strings.ToLower(source); lower == "rowmill" || lower == "information_schema" || strings.HasPrefix(lower+"_", "pg_") {
@@ -75,7 +77,8 @@ func placeInSchemas(source string, all []Proposal) {
 
 var oddCharacters = regexp.MustCompile(`[^\pL\pN_]+`)
 
-// tidy makes a name fit for a dataset, a schema or a table. One that is fit stays as it is.
+// tidy turns a name into one that suits a dataset, a schema or a table: "Order Items" becomes "order_items". A name
+// that already suits is not changed.
 func tidy(name string) string {
 	if oddCharacters.MatchString(name) {
 		name = strings.Trim(oddCharacters.ReplaceAllString(strings.ToLower(name), "_"), "_")

@@ -20,7 +20,7 @@ type section struct {
 // placed is a proposal in a section.
 type placed struct {
 	Proposal
-	// exact spells the table so that the config takes it for no other.
+	// exact is the table's name, written so that the config cannot take it for another table.
 	exact string
 	// target is its name in the warehouse.
 	target string
@@ -31,7 +31,7 @@ func (plan *Plan) sections() (sections []section) {
 	names, targets := plan.taken()
 	exact := exactNames(plan.all)
 	tables := make([]placed, len(plan.Proposals))
-	// The tables that can keep their names choose first.
+	// The tables that can keep their own names take them first.
 	for i, p := range plan.Proposals {
 		tables[i] = placed{Proposal: p, exact: exact[p.Table]}
 		if tidy(p.name.table) == p.name.table && targets.take(p.schema, p.name.table) {
@@ -75,7 +75,8 @@ func (plan *Plan) taken() (names, targets register) {
 	return names, targets
 }
 
-// exactNames spells each table as the catalog does, or in quotes if that would be a pattern or could mean a table in another letter case.
+// exactNames returns each table's name for the config. That is its name in the catalog, in quotes if it would otherwise
+// be read as a pattern, or could mean a table in another letter case.
 func exactNames(all []Proposal) map[string]string {
 	namesakes := map[string]int{}
 	folded := func(p Proposal) string { return strings.ToLower(config.QuoteTable(p.Table)) }
@@ -92,7 +93,7 @@ func exactNames(all []Proposal) map[string]string {
 	return exact
 }
 
-// list fills in a section's "tables" and "exclude", so that together they come to its proposals.
+// list fills in a section's "tables" and "exclude", so that together they select exactly its proposals.
 func (plan *Plan) list(s *section, exact map[string]string) {
 	s.patterns = plan.patternsFor(s)
 	own := map[string]bool{}
@@ -114,8 +115,9 @@ func (plan *Plan) list(s *section, exact map[string]string) {
 	}
 }
 
-// patternsFor narrows the request's patterns to the section's schema. It leaves out those that match none of its
-// tables, and those that match one on which the config has decided, since two definitions would then compete for new tables.
+// patternsFor narrows the request's patterns to the section's schema, as from "*" to "sales.*". It leaves out a pattern
+// that matches none of the section's tables. It also leaves out one that matches a table which the config already loads
+// or excludes, since two definitions would then compete for new tables.
 func (plan *Plan) patternsFor(s *section) (patterns []string) {
 	prefix, _ := cutLastPart(s.tables[0].Table)
 	asked := plan.request.Patterns
@@ -139,7 +141,8 @@ func (plan *Plan) patternsFor(s *section) (patterns []string) {
 
 func (s *section) matches(p Proposal) bool { return !p.View && matchesAny(s.patterns, p.Table) }
 
-// needsQuery reports whether a table is read without its heirs only if its override says so. A pattern sees to that itself if it also matches them.
+// needsQuery reports whether a table's override must have the query that leaves out its heirs. That is not needed if
+// the section's patterns match the table and all its heirs, because package config then does it.
 func (s *section) needsQuery(p Proposal) bool {
 	isBeyond := func(heir string) bool { return !matchesAny(s.patterns, heir) }
 	return p.Query != "" && (!s.matches(p) || slices.ContainsFunc(p.heirs, isBeyond))

@@ -12,8 +12,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/spec"
 )
 
-// These match whole names, in lower case and without separators. "password_changed_at" is
-// not among them, since it says nothing about the rest of its row.
+// These match whole column names, in lower case and without separators. They do not match "password_changed_at", which
+// says nothing about the rest of its row.
 var (
 	changedAt = regexp.MustCompile(`^(` + timeWords(`(last)?(updated?|modified|changed)`) + `|mtime|systemmodstamp|writedate)$`)
 	createdAt = regexp.MustCompile(`^` + timeWords(`(created?|creation|inserted|added|logged)`) + `$`)
@@ -27,7 +27,8 @@ func timeWords(verb string) string {
 // manyRows is the size above which a table is too costly to read whole at each refresh.
 const manyRows = 1_000_000
 
-// fit chooses between the two strategies that follow updates and deletes. Only replace can miss nothing, so it is chosen wherever it is cheap.
+// fit chooses a table's strategy. Both "replace" and "upsert" follow updates and deletes, but only "replace" can miss
+// no change, so it is chosen unless the table is large.
 func fit(table drivers.Table) Proposal {
 	table = readablePart(table)
 	p := Proposal{
@@ -61,13 +62,15 @@ func readablePart(table drivers.Table) drivers.Table {
 	return table
 }
 
-// mayHoldCredential passes over a column such as password_changed_at, whose type can hold none.
+// mayHoldCredential reports whether a column is named like a credential and has a type that could hold one. A timestamp
+// such as password_changed_at does not.
 func mayHoldCredential(column drivers.Column) bool {
 	t := column.Type
 	return config.NamedLikeCredential(column.Name) && !t.IsTime() && !t.IsInteger() && t != pgcopy.Bool
 }
 
-// timeColumn finds a time with such a name. Of several it prefers one that has an index.
+// timeColumn returns a date or timestamp column whose name matches. If there are several, it prefers one that has an
+// index.
 func timeColumn(table drivers.Table, names *regexp.Regexp) (found string) {
 	for _, column := range table.Columns {
 		if !column.Type.IsTime() || !names.MatchString(separator.ReplaceAllString(strings.ToLower(column.Name), "")) {

@@ -1,7 +1,11 @@
-// Package following keeps the config's logs followed, and removes those that it no longer has.
+// Package following runs a follower for each source whose log the config follows, and removes the replication slots
+// that the config no longer needs. Package follow does the reading and the writing.
 //
-// A log is read by a session of its own, and not by a job: the source would have to find its place in the log anew for each job.
-// Every daemon that has a source's definitions tries for that session's lock each second, so any of them takes over from one that died.
+// A log is read by a long-lived session and not by jobs, because the source would have to find its position in the log
+// again for each job. Every daemon that has the source's definitions keeps trying for that session's lock, so any of
+// them takes over from one that has died.
+//
+// A source is in force if the running daemons agree on its followed datasets. Its log is followed only then.
 package following
 
 import (
@@ -29,7 +33,7 @@ type Followers struct {
 	// Conf is the absolute path of the config folder.
 	Conf string
 	Log  *slog.Logger
-	// Ended may be nil.
+	// Ended, if set, is called for each batch that a follower has ended.
 	Ended func(follow.Batch)
 }
 
@@ -38,7 +42,8 @@ func (all Followers) Of(conf *config.Config, name string, source drivers.Source,
 	return &follow.Follower{Source: name, ChangeLog: drivers.LogOf(source), Members: members, Warehouse: all.Warehouse, Log: all.Log, Redact: conf.Redact, Ended: all.Ended}
 }
 
-// Members returns those of each log that a config follows, by its source. A dataset that is known to fail is left out.
+// Members returns the datasets that follow each log, by the name of its source. A dataset that is known to fail is left
+// out.
 func Members(conf *config.Config) map[string]follow.Members {
 	bySource := map[string]follow.Members{}
 	for source, datasets := range conf.Followed() {
@@ -53,14 +58,16 @@ func Members(conf *config.Config) map[string]follow.Members {
 	return bySource
 }
 
-// unwantedSQL lists the logs that no running process follows, and that have no dataset from another folder or from a later reading of this one.
+// unwantedSQL lists the sources whose logs can be removed. No running process follows them, and none of their datasets
+// was defined by another config folder or by a later reading of this one.
 const unwantedSQL = `select array(select source from rowmill.log l where source <> all ($1)
 	and not exists (select from rowmill.offer where definition ? 'follows' and definition ->> 'source' = l.source)
 	and not exists (
 		select from rowmill.followed f join rowmill.definition d on d.name = f.dataset
 		where f.source = l.source and f.dataset <> all ($2) and not (d.removed or d.renamed) and (d.conf <> $3 or d.loaded_at > now() - $4::interval)))`
 
-// Tidy removes the logs that a config, which was read at a time, no longer follows. former has the sources that it had before, and may be nil.
+// Tidy removes the logs that a config no longer follows. readAt is when the config was read. former has the sources of
+// earlier configs, which are needed to drop the slot of a source that has been removed. It may be nil.
 func (all Followers) Tidy(ctx context.Context, conf *config.Config, readAt time.Time, former map[string]*config.Source) error {
 	var exists bool
 	if err := all.Warehouse.QueryRow(ctx, `select exists (select from rowmill.log)`).Scan(&exists); err != nil || !exists {
@@ -91,7 +98,8 @@ func (all Followers) Tidy(ctx context.Context, conf *config.Config, readAt time.
 	return errors.Join(failures...)
 }
 
-// dropPolled takes the datasets that have stopped following off the logs that nothing reads. A log's own session does that as it starts.
+// dropPolled removes from rowmill.followed the datasets that no longer have follow = true, for the logs that no session
+// is reading. A log's own session does that when it starts.
 func (all Followers) dropPolled(ctx context.Context, conf *config.Config) error {
 	polled := []string{}
 	for name, d := range conf.Datasets {
@@ -105,7 +113,7 @@ func (all Followers) dropPolled(ctx context.Context, conf *config.Config) error 
 	return err
 }
 
-// remove takes a nil definition for a source that is not known.
+// remove removes a source's log. definition is nil if the source's settings are no longer known.
 func (all Followers) remove(ctx context.Context, conf *config.Config, name string, definition *config.Source) error {
 	var log drivers.ChangeLog
 	if definition != nil {

@@ -21,11 +21,13 @@ const (
 	// After a failure, the pause doubles from lookEvery up to longestPause.
 	longestPause = 15 * time.Second
 	tidyEvery    = 30 * time.Second
-	// outOfForcePatience is how long other daemons may have other definitions, as in a rolling reload, before the datasets are failing.
+	// outOfForcePatience is how long the daemons may disagree on a source's definitions, as during a rolling reload,
+	// before its datasets show as failing.
 	outOfForcePatience = 30 * time.Second
 )
 
-// InForce returns a daemon's config, when that was read, and the sources whose logs it may follow by it.
+// InForce returns a daemon's config, the time at which it was read, and the sources whose logs may be followed with
+// that config.
 type InForce func(context.Context) (conf *config.Config, readAt time.Time, sources []string, err error)
 
 // running is a log that this daemon follows, or waits to.
@@ -42,7 +44,7 @@ type supervisor struct {
 	running  map[string]running
 	// former has each source as it was last followed, so that its slot can be dropped after the config has lost it.
 	former map[string]*config.Source
-	// outOfForce has since when a source of the config has not been in force.
+	// outOfForce has, for each source that is not in force, the time since when that has been so.
 	outOfForce map[string]time.Time
 	tidiedAt   time.Time
 	tidying    sync.Mutex
@@ -74,7 +76,7 @@ func (all Followers) Run(ctx context.Context, inForce InForce) {
 	}
 }
 
-// follow makes these sources the ones that are followed, by the present config.
+// follow starts and stops followers, so that exactly these sources are followed, with the present config.
 func (s *supervisor) follow(ctx context.Context, sources []string) {
 	for name, r := range s.running {
 		if !slices.Contains(sources, name) || r.fingerprint != s.fingerprint(name) {
@@ -168,7 +170,8 @@ func (all Followers) keepFollowing(ctx context.Context, f *follow.Follower) {
 	}
 }
 
-// warn logs a fault of some upkeep that will be tried again. An outage is left to the heartbeat to report.
+// warn logs an error of some background work that will be tried again. It ignores an outage of the warehouse, which the
+// heartbeat reports.
 func (all Followers) warn(ctx context.Context, message string, err error) {
 	if err != nil && ctx.Err() == nil && !warehouse.IsDown(err) {
 		all.Log.Warn(message, "error", err)

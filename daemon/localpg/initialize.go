@@ -11,7 +11,8 @@ import (
 	"strings"
 )
 
-// readPassword makes a new password for a folder that has no data yet.
+// readPassword returns the superuser's password. For a folder that has no data yet, it first makes and stores a new
+// one.
 func (s *Server) readPassword() (string, error) {
 	if s.dataVersion() == "" {
 		password := rand.Text()

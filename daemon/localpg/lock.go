@@ -9,7 +9,8 @@ import (
 	"time"
 )
 
-// tryLock returns nil if someone else holds the lock. The kernel frees a lock when its holders die.
+// tryLock takes an flock on a file, or returns nil if another process holds it. The kernel frees a lock when its
+// holders die.
 func tryLock(path string, how int) (*os.File, error) {
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDONLY, 0o600)
 	if err != nil {

@@ -14,18 +14,18 @@ import (
 	"syscall"
 )
 
-// nobody is the user and group that stand in for root, as whom Postgres refuses to run.
+// nobody is the id of the user and the group "nobody". Postgres refuses to run as root, so root runs it as that user.
 const nobody = 65534
 
 // workFolder is a folder that a Postgres program works in.
 type workFolder struct {
 	*os.File
-	// path is the program's name for the folder.
+	// path is the path by which the Postgres program reaches the folder.
 	path   string
 	asRoot bool
 }
 
-// openWorkFolder, when run as root, gives the folder to nobody.
+// openWorkFolder opens a folder. If this process is root, it also makes the user "nobody" the folder's owner.
 func openWorkFolder(path string) (*workFolder, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -36,7 +36,8 @@ func openWorkFolder(path string) (*workFolder, error) {
 		return folder, nil
 	}
 	if runtime.GOOS == "linux" {
-		// Reached through an inherited descriptor, the folder is open to nobody while its parents stay closed.
+		// Through an inherited file descriptor, the user "nobody" can reach the folder even if it may not enter the
+		// folder's parents.
 		folder.path = "/proc/self/fd/3"
 	}
 	if err := giveToNobody(path); err != nil {

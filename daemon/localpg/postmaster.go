@@ -32,7 +32,7 @@ func (s *Server) readPostmaster() (p postmaster) {
 	return p
 }
 
-// ensureRunning attaches to the folder's server, or starts one when the last is wholly gone.
+// ensureRunning attaches to the folder's server, or starts one once all the processes of the previous one have exited.
 func (s *Server) ensureRunning(ctx context.Context) error {
 	return poll(ctx, func() (bool, error) {
 		running, err := isLocked(s.path(serverLock))
@@ -74,8 +74,9 @@ func (s *Server) launch(ctx context.Context) error {
 	if err := s.initialize(ctx, bin); err != nil {
 		return err
 	}
-	// After a kill the pid file may name some other process by now, which would keep Postgres from starting.
-	// A port that is still taken may mean a server started by hand, and that is for Postgres to judge.
+	// After a kill, the pid in the pid file may belong to another process by now, which would keep Postgres from
+	// starting. So the file is removed, unless its port is still in use. That may be a server that was started by hand,
+	// which Postgres must be able to detect.
 	if stale := s.readPostmaster(); stale.port == 0 || child.PortIsFree(stale.port) {
 		_ = os.Remove(s.path(dataFolder, pidFile))
 	}

@@ -105,7 +105,7 @@ func download(ctx context.Context, release embedded.PostgresVersion) (string, er
 	if err != nil {
 		return "", err
 	}
-	// The library keeps its folders to their owner.
+	// The library makes its folders accessible only to their owner.
 	for dir := installation.Dir; provider.CacheDir != "" && strings.HasPrefix(dir, provider.CacheDir); dir = filepath.Dir(dir) {
 		if err := os.Chmod(dir, 0o755); err != nil {
 			return "", errors.Join(err, installation.Release())

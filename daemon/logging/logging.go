@@ -20,7 +20,8 @@ type Secrets struct {
 	own    redact.Set
 }
 
-// ownSet spares plain words, since the warehouse's password is often the very name of its database, or of rowmill.
+// ownSet returns the secrets that do not come from the config. It does not redact a password that is a plain word,
+// since the warehouse's password is often the name of its database, or "rowmill".
 func (s *Secrets) ownSet() *redact.Set {
 	s.once.Do(func() { s.own.SpareWords = true })
 	return &s.own

@@ -1,4 +1,6 @@
-// Package metrics serves the daemon's Prometheus metrics.
+// Package metrics serves the daemon's Prometheus metrics, which docs/metrics.md lists. A counter, such as
+// rowmill_refreshes_total, covers only this daemon's work. A gauge of a dataset, such as rowmill_dataset_health, is
+// read from the warehouse at each scrape, and is the same on every daemon.
 package metrics
 
 import (
@@ -15,7 +17,7 @@ import (
 	"github.com/rowmill/rowmill/refresh"
 )
 
-// Metrics counts what this daemon did. What is true of the warehouse is read from it at each scrape.
+// Metrics is the metrics of one daemon.
 type Metrics struct {
 	registry           *prometheus.Registry
 	refreshes, rows    *prometheus.CounterVec

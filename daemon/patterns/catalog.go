@@ -18,7 +18,7 @@ import (
 // ErrNoCatalog means that a source cannot list its tables.
 var ErrNoCatalog = errors.New("it has no list of tables")
 
-// Catalog lists a source's tables and views, and describes those that the test chooses.
+// Catalog lists a source's tables and views. It also reads the columns of those that describes chooses.
 func Catalog(ctx context.Context, source drivers.Source, describes drivers.TableTest) ([]drivers.Table, error) {
 	session, err := source.Begin(ctx)
 	if err != nil {
@@ -37,7 +37,7 @@ func IsWarehouse(catalog []drivers.Table) bool {
 	return slices.ContainsFunc(catalog, func(table drivers.Table) bool { return table.Name == "rowmill.managed_table" })
 }
 
-// IsState reports whether a table of such a database holds that state.
+// IsState reports whether a table is in the schema "rowmill". It is meant for a catalog of which IsWarehouse is true.
 func IsState(table drivers.Table) bool { return config.TableMatches(`"rowmill".*`, table.Name) }
 
 // reading is one look at a source's catalog, for one pattern.
@@ -51,7 +51,8 @@ type reading struct {
 	catalog []drivers.Table
 }
 
-// describes spares the source a request for each table whose columns no longer decide anything.
+// describes reports whether a table's columns must be read. They are needed only until it has been loaded, or if other
+// tables inherit from it. Skipping the rest saves the source a request for each.
 func (r reading) describes(table drivers.Table) bool {
 	return !table.View && r.pattern.Matches(table.Name) && (table.Heirs != nil || !r.isLoaded(r.pattern.DatasetOf(table.Name)))
 }
@@ -96,7 +97,7 @@ func (m *Matcher) listTables(ctx context.Context, r reading) ([]drivers.Table, e
 	return slices.DeleteFunc(catalog, func(table drivers.Table) bool { return targets[config.QuoteTable(table.Name)] }), err
 }
 
-// identitySQL names a Postgres database. A standby has the same name as its primary.
+// identitySQL returns a text that identifies a Postgres database. It is the same on a standby as on its primary.
 const identitySQL = `select system_identifier::text || ' ' || current_database()::text as identity from pg_catalog.pg_control_system()`
 
 func identify(ctx context.Context, source drivers.Source) (string, error) {
@@ -124,8 +125,9 @@ func identify(ctx context.Context, source drivers.Source) (string, error) {
 	return string(buffer.Row(0).Field(0)), nil
 }
 
-// targetsIn returns the tables that rowmill writes or is configured to, in quotes, if the database is the warehouse.
-// It is called after the catalog was read, and so knows of every table that another process had created by then.
+// targetsIn returns the quoted names of the tables that rowmill writes or is configured to write, if the source's
+// database is the warehouse itself. A pattern must not match those. It is called after the catalog was read, so that it
+// knows of every table that another process had created by then.
 func (m *Matcher) targetsIn(ctx context.Context, database string, conf *config.Config) (map[string]bool, error) {
 	var warehouse string
 	if err := m.Warehouse.QueryRow(ctx, identitySQL).Scan(&warehouse); err != nil || warehouse != database {

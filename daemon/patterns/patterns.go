@@ -1,8 +1,15 @@
-// Package patterns finds the tables that the patterns in a config match, and remembers them in the warehouse.
+// Package patterns finds the tables that the patterns in a config match, and records them in the warehouse. For
+// example, if tables = ["public.*"] and the source gains the table public.refunds, the next reading of the source's
+// catalog records it, and it becomes a dataset. A command uses [Matcher.Expand], and a daemon uses a [Watcher].
 //
-// The warehouse holds every table that a definition has matched, and whether the source still has it. Any process that reads a catalog
-// updates that record, and every process makes its datasets from the record. So daemons and commands agree, a source that is
-// down takes no dataset away, and a table that has vanished stays a failing dataset until it is excluded or forgotten.
+// rowmill.matched_tables has every table that a definition has matched, and whether the source still has it. Any
+// process that reads a catalog updates that record, and every process makes its datasets from the record. As a result:
+//
+//   - Daemons and commands agree on the datasets.
+//   - No dataset disappears because its source is down.
+//   - A table that has vanished remains as a failing dataset, until it is excluded or forgotten.
+//
+// A stand-in is the failing dataset, such as "shop.*", that shows an error of the pattern itself. See package config.
 package patterns
 
 import (
@@ -27,7 +34,7 @@ const mostReadings = 8
 type Matcher struct {
 	// Warehouse is nil if there is none, or if its schema is not up to date. No earlier match is known then.
 	Warehouse *pgxpool.Pool
-	// DryRun keeps what is found out of the warehouse.
+	// DryRun keeps the Matcher from storing what it finds.
 	DryRun  bool
 	Sources *sources.Set
 }
@@ -42,8 +49,9 @@ func (e *catalogError) Error() string {
 	return fmt.Sprintf("the tables of the source %q could not be listed, so new ones would be missed: %s", e.source, drivers.Describe(e.cause))
 }
 
-// Expand returns the config with the datasets of its patterns. It reads the catalog for those that are wanted, and takes
-// the others' tables as they were last found. A catalog that cannot be read is no error, but a dataset that fails.
+// Expand returns the config with the datasets of its patterns. It reads the catalog for the patterns that wanted
+// chooses, and uses the stored tables for the others. If a catalog cannot be read, Expand does not fail, and the
+// pattern gets a stand-in.
 func (m *Matcher) Expand(ctx context.Context, conf *config.Config, wanted func(*config.Pattern) bool) (*config.Config, error) {
 	if len(conf.Patterns) == 0 {
 		return conf, nil
@@ -81,7 +89,8 @@ func (m *Matcher) Expand(ctx context.Context, conf *config.Config, wanted func(*
 	return conf.WithMatches(findings, known.isLoaded), nil
 }
 
-// read matches a pattern against its source's catalog, and stores the result. Its error is the warehouse's or the context's.
+// read matches a pattern against its source's catalog, and stores the result. A failure at the source is returned in
+// the Finding. The error is from the warehouse or the context.
 func (m *Matcher) read(ctx context.Context, conf *config.Config, p *config.Pattern) (config.Finding, error) {
 	known, err := recall(ctx, m.Warehouse, []*config.Pattern{p})
 	if err != nil {

@@ -12,7 +12,8 @@ import (
 	"github.com/rowmill/rowmill/refresh"
 )
 
-// abandonedStandIns returns those of the patterns' own datasets that the warehouse shows, but that no process has.
+// abandonedStandIns names the stand-ins of these patterns that are still defined in the warehouse, although no running
+// process offers them.
 func abandonedStandIns(ctx context.Context, pool *pgxpool.Pool, patterns []*config.Pattern) ([]string, error) {
 	names := make([]string, len(patterns))
 	for i, p := range patterns {
@@ -23,7 +24,7 @@ func abandonedStandIns(ctx context.Context, pool *pgxpool.Pool, patterns []*conf
 	return pgx.CollectRows(rows, pgx.RowTo[string])
 }
 
-// ForgetStandIns deletes the datasets by which these patterns showed as failing, unless another process still finds that they do.
+// ForgetStandIns deletes the stand-ins of patterns that have recovered, unless another process still offers them.
 func ForgetStandIns(ctx context.Context, engine *refresh.Engine, recovered []*config.Pattern) error {
 	if len(recovered) == 0 {
 		return nil

@@ -20,18 +20,18 @@ type record struct {
 
 type recordKey struct{ definition, source string }
 
-// knowledge is what the warehouse held of some patterns at one time. The zero knowledge has nothing.
+// knowledge is what the warehouse had stored about some patterns at one time. The zero value is empty.
 type knowledge struct {
 	at time.Time
-	// records has those of each location, the latest first.
+	// records has a record for each location that the source has had, the latest first.
 	records map[recordKey][]record
 	// loaded has the datasets that have a warehouse table, each with the source's table that it last read.
 	loaded map[string]string
-	// standIns are the patterns' own datasets that the warehouse shows.
+	// standIns has the names of the stand-ins that are defined in the warehouse.
 	standIns map[string]bool
 }
 
-// recall takes a nil pool for a warehouse that knows nothing.
+// recall reads what the warehouse has stored about some patterns. With a nil pool it returns empty knowledge.
 func recall(ctx context.Context, pool *pgxpool.Pool, patterns []*config.Pattern) (knowledge, error) {
 	k := knowledge{records: map[recordKey][]record{}, standIns: map[string]bool{}}
 	if pool == nil || len(patterns) == 0 {
@@ -74,7 +74,8 @@ func (k knowledge) isLoaded(dataset string) bool {
 	return isLoaded
 }
 
-// recordOf returns the pattern's record for where its source is. If the source has just moved there, it returns the latest other one, and false.
+// recordOf returns the pattern's record for its source's present location. If there is none, because the source has
+// just moved, it returns the latest other record and false.
 func (k knowledge) recordOf(conf *config.Config, p *config.Pattern) (r record, isOwn bool) {
 	records := k.records[recordKey{p.Definition, p.Source}]
 	for _, r := range records {
@@ -93,7 +94,7 @@ func (k knowledge) tables(conf *config.Config, p *config.Pattern) []config.Match
 	return r.Tables
 }
 
-// findings joins each pattern's stored tables with how this process's own reading went, if it made one.
+// findings combines each pattern's stored tables with the outcome of this process's own reading, if it made one.
 func (k knowledge) findings(conf *config.Config, read map[*config.Pattern]config.Finding) map[*config.Pattern]config.Finding {
 	findings := map[*config.Pattern]config.Finding{}
 	for _, p := range conf.Patterns {
@@ -106,7 +107,8 @@ func (k knowledge) findings(conf *config.Config, read map[*config.Pattern]config
 	return findings
 }
 
-// formerlyNamed returns the tables that a definition loaded before it had a pattern. They serve until its catalog has first been read.
+// formerlyNamed returns the tables that a definition loaded by name before it had a pattern. They are used until its
+// catalog has been read for the first time.
 func (k knowledge) formerlyNamed(p *config.Pattern) (tables []config.Match) {
 	for dataset, table := range k.loaded {
 		if p.Covers(dataset) && p.DatasetOf(table) == dataset {
@@ -116,8 +118,8 @@ func (k knowledge) formerlyNamed(p *config.Pattern) (tables []config.Match) {
 	return tables
 }
 
-// store writes the tables in place of the known ones, unless those are from a later reading.
-// It reports false, and writes nothing, if they have been replaced since they were recalled.
+// store writes the tables in place of the known ones, unless those are from a later reading. If another process has
+// replaced them since recall, it writes nothing and reports false, so that the caller can try again.
 func (r reading) store(ctx context.Context, pool *pgxpool.Pool, known knowledge, tables []config.Match) (done bool, err error) {
 	p := r.pattern
 	var replaces *time.Time
@@ -140,8 +142,8 @@ func (r reading) store(ctx context.Context, pool *pgxpool.Pool, known knowledge,
 	return stored.RowsAffected() == 1, nil
 }
 
-// Forget takes a dataset's table out of those that were matched, and reports whether it was among them.
-// It then gives the daemons a few seconds to let go of the dataset.
+// Forget removes a dataset's table from the matched tables, and reports whether it was among them. It then waits a few
+// seconds at most for the daemons to stop offering the dataset.
 func Forget(ctx context.Context, pool *pgxpool.Pool, dataset string) (wasMatched bool, err error) {
 	forgotten, err := pool.Exec(ctx, `
 		update rowmill.matched_tables

@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	// pollEvery is how soon a daemon learns of the tables that another process has found. A command waits longer than that for it to agree.
+	// pollEvery is how often a daemon looks for tables that another process has found. A command that waits for the
+	// daemons to agree must wait longer than this.
 	pollEvery = 500 * time.Millisecond
 	// A catalog that could not be read is tried again after a pause that doubles between these two.
 	firstRetry, slowestRetry = time.Second, time.Minute
@@ -24,17 +25,18 @@ const (
 	statementTimeout = 10 * time.Second
 )
 
-// ErrNotRead is the fault of a pattern that was failing, until its catalog has been read under the present config.
+// ErrNotRead is the Fault of a pattern that was failing before a start or a reload, until its catalog has been read
+// again.
 var ErrNotRead = errors.New("the source's tables have not been listed since the config was loaded")
 
-// Watcher keeps a daemon's patterns matched. Its methods are for one goroutine.
+// Watcher keeps a daemon's patterns matched with their sources' tables. Its methods must be called from one goroutine.
 type Watcher struct {
 	matcher *Matcher
 	log     *slog.Logger
 	changed chan struct{}
 
 	conf *config.Config
-	// known is the last that the warehouse told, which serves while it is down.
+	// known is what was last read from the warehouse. It is used while the warehouse is down.
 	known      knowledge
 	stop       context.CancelFunc
 	background sync.WaitGroup
@@ -49,7 +51,8 @@ func NewWatcher(matcher *Matcher, log *slog.Logger) *Watcher {
 	return &Watcher{matcher: matcher, log: log, changed: make(chan struct{}, 1), stop: func() {}}
 }
 
-// Watch reads the catalogs of this config's patterns, at once and then on their schedules, in place of the last config's.
+// Watch starts to read the catalogs of this config's patterns, at once and then on their schedules. It stops watching
+// the previous config.
 func (w *Watcher) Watch(ctx context.Context, conf *config.Config) {
 	w.stop()
 	ctx, w.stop = context.WithCancel(ctx)
@@ -77,10 +80,12 @@ func (w *Watcher) Close() {
 // Changed signals that Expand may now give another result.
 func (w *Watcher) Changed() <-chan struct{} { return w.changed }
 
-// Expand returns the config with the datasets of its patterns, and the patterns that are known not to be failing. It waits for no source.
-// If the warehouse cannot be read, the error comes with a config that is made from what it last told.
+// Expand returns the config with the datasets of its patterns, and the patterns that are known not to be failing. It
+// does not wait for any source. If the warehouse cannot be read, it returns the error along with a config that is made
+// from the last known tables.
 func (w *Watcher) Expand(ctx context.Context) (expanded *config.Config, sound []*config.Pattern, err error) {
-	// A reading is stored before it is noted, so what is recalled afterwards is at least as new.
+	// Copy the outcomes before reading the warehouse. A reading is stored before its outcome is noted, so the tables
+	// are then at least as new as the outcomes.
 	w.mutex.Lock()
 	read := maps.Clone(w.read)
 	w.mutex.Unlock()
@@ -144,7 +149,8 @@ func (w *Watcher) follow(ctx context.Context, conf *config.Config, p *config.Pat
 	}
 }
 
-// note keeps how a reading went, and signals if that is news. Changes of the tables themselves are found by poll.
+// note records the outcome of a reading, and signals if that differs from the last. Changes of the tables themselves
+// are found by poll.
 func (w *Watcher) note(conf *config.Config, p *config.Pattern, finding config.Finding) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
@@ -156,7 +162,7 @@ func (w *Watcher) note(conf *config.Config, p *config.Pattern, finding config.Fi
 	w.signal()
 }
 
-// poll signals when any process has changed the stored tables, or has left a pattern's own dataset behind.
+// poll signals when any process has changed the stored tables, or has left a stand-in behind.
 func (w *Watcher) poll(ctx context.Context, conf *config.Config) {
 	ticker := time.NewTicker(pollEvery)
 	defer ticker.Stop()

@@ -1,4 +1,6 @@
-// Package schedule says when a dataset is next due.
+// Package schedule parses the schedules and durations of the config, and says when a dataset is next due. For example,
+// "0 6 * * *" in Europe/Berlin is due each day at 06:00 in Berlin, and "@every 30s" is due 30 seconds after any given
+// time.
 package schedule
 
 import (
@@ -17,11 +19,12 @@ type Schedule struct {
 	spec  string
 	zone  *time.Location
 	every time.Duration
-	// clock finds the readings of a wall clock that match. They are held as times in UTC.
+	// clock matches wall-clock times. They are passed to it as times in UTC, so that Next alone deals with daylight
+	// saving time.
 	clock *cron.SpecSchedule
 }
 
-// The 29th of February can be eight years away.
+// parser searches nine years ahead, because the next 29th of February can be eight years away.
 var parser = cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom).
 	WithMaxSearchYears(9)
 
@@ -94,8 +97,9 @@ func (s *Schedule) String() string {
 
 // Next is the first time later than after at which the schedule is due, in UTC.
 //
-// A time that a clock change skips is due at the change, and one that it repeats is due
-// the first time only. A schedule for every hour of the day just keeps its pace.
+// If a change of the clocks skips the scheduled time, the schedule is due at the change. If it repeats the time, the
+// schedule is due only the first time. For example, "30 2 * * *" in Berlin is due at 03:00 on the day that summer time
+// begins. A schedule that runs in every hour of the day ignores the change and keeps its rhythm.
 func (s *Schedule) Next(after time.Time) time.Time {
 	if s.clock == nil {
 		return after.Add(s.every).UTC()
@@ -103,13 +107,13 @@ func (s *Schedule) Next(after time.Time) time.Time {
 	const allHours = 1<<24 - 1
 	keepsPace := s.clock.Hour&allHours == allHours
 
-	// Each round looks at one stretch of time in which the zone's offset stays the same.
+	// Each iteration covers one period in which the zone's UTC offset stays the same.
 	at := after.In(s.zone)
 	passed := reading(at)
 	for {
 		start, end := at.ZoneBounds()
 		if !end.IsZero() && !end.After(at) {
-			// Where a zone is given by rule, its stretches leave out the last day of a leap year.
+			// For the years that a zone defines by rule, ZoneBounds can end too early on the last day of a leap year.
 			end = at.Add(24 * time.Hour)
 		}
 		if !keepsPace && !start.IsZero() {
@@ -130,7 +134,7 @@ func (s *Schedule) Next(after time.Time) time.Time {
 	}
 }
 
-// reading is what a wall clock shows at t.
+// reading returns what a wall clock in t's zone shows at t, as a time in UTC.
 func reading(t time.Time) time.Time {
 	_, offset := t.Zone()
 	return t.UTC().Add(time.Duration(offset) * time.Second)

@@ -1,4 +1,6 @@
-// Package sources keeps sources open, with their pools and tunnels, from one refresh and one reload to the next.
+// Package sources keeps sources open, with their connection pools and SSH tunnels, across refreshes and reloads. If a
+// reload changes a source's settings, new refreshes open it anew, and the old one is closed when its last refresh has
+// ended.
 package sources
 
 import (
@@ -24,7 +26,7 @@ type Set struct {
 
 	mu   sync.Mutex
 	open map[version]*opened
-	// idle is by server.
+	// idle has the limit on idle connections that the sources of each server share.
 	idle map[string]*drivers.IdleLimit
 }
 

@@ -14,7 +14,7 @@ type RefusedConfig struct {
 	At                    time.Time
 }
 
-// RefusedConfigs lists those of the daemons that are alive, oldest first.
+// RefusedConfigs lists the configs that live daemons have refused, oldest first.
 func RefusedConfigs(ctx context.Context, pool *pgxpool.Pool) ([]RefusedConfig, error) {
 	rows, _ := pool.Query(ctx, `select id, conf, config_error, config_refused_at from rowmill.daemons
 		where alive and config_error is not null order by config_refused_at, id`)

@@ -9,12 +9,13 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// isReadOnly needs no round trip, since a server reports both settings whenever they change.
+// isReadOnly reports whether the connection's server is a standby or is set to be read-only. It needs no round trip,
+// since a server reports both settings whenever they change.
 func isReadOnly(conn *pgconn.PgConn) bool {
 	return conn.ParameterStatus("in_hot_standby") == "on" || conn.ParameterStatus("default_transaction_read_only") == "on"
 }
 
-// requireWritable makes pgx go on to the next host.
+// requireWritable rejects a read-only server, so that pgx tries the next host in the URL.
 func requireWritable(_ context.Context, conn *pgconn.PgConn) error {
 	if isReadOnly(conn) {
 		return errors.New("the server is read-only")
@@ -22,11 +23,11 @@ func requireWritable(_ context.Context, conn *pgconn.PgConn) error {
 	return nil
 }
 
-// sessions are the open connections of all of a warehouse's pools. After a failover it ends those that stayed
-// on the old server, even ones that only listen or hold a lock and so would never fail by themselves.
+// sessions tracks the open connections of all of a warehouse's pools. After a failover it closes those that stayed on
+// the old server. A connection that only listens or holds a lock would otherwise never notice.
 //
-// A read-only server can still be used, as "rowmill status" on a standby does. But such a connection is
-// handed out only once, so that the next one finds the new primary as soon as the address leads there.
+// A read-only server can still be used, as "rowmill status" on a standby does. But each connection to one is handed out
+// only once, so that the next connection finds the new primary as soon as the address points to it.
 type sessions struct {
 	mu   sync.Mutex
 	open map[*pgconn.PgConn]*session
@@ -34,12 +35,12 @@ type sessions struct {
 
 type session struct {
 	socket net.Conn
-	// readOnly is what the server was when the connection was made.
+	// readOnly says that the server was read-only when the connection was made.
 	readOnly bool
 	used     bool
 }
 
-// add notes a new connection. A writable one shows that a failover is over.
+// add registers a new connection. If it is writable, any failover is over, so the read-only connections are closed.
 func (s *sessions) add(conn *pgconn.PgConn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -69,7 +70,8 @@ func (s *sessions) admit(conn *pgconn.PgConn) bool {
 	return true
 }
 
-// noticeDemotion ends all sessions on a primary if this one, which must not be in use, has seen it turn read-only.
+// noticeDemotion closes all the sessions that began on a writable server, if conn has seen that server turn read-only.
+// conn must not be in use.
 func (s *sessions) noticeDemotion(conn *pgconn.PgConn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -10,8 +10,10 @@ import (
 )
 
 // sessionSettings make the server notice a client that is gone, and so free its locks. They also lift the role's time
-// limits, since a session that listens or holds a lock is idle for days, and rowmill bounds its own work.
-// They are not start-up parameters, which PgBouncer refuses. One that the server is too old for is left out.
+// limits, since a session that listens or holds a lock is idle for days, and rowmill has its own timeouts.
+//
+// They are set by a query because PgBouncer refuses them as start-up parameters. A setting that the server is too old
+// to have is left out.
 const sessionSettings = `select set_config(name, value, false) from (values
 	('tcp_keepalives_idle', '30'), ('tcp_keepalives_interval', '10'), ('tcp_keepalives_count', '3'),
 	('default_transaction_isolation', 'read committed'), ('statement_timeout', '0'), ('lock_timeout', '0'),

@@ -11,14 +11,14 @@ import (
 
 // Tokens is a drivers.TokenStore in the table rowmill.token.
 //
-// A token is stored under its grant's ID. The table may also have copies under
-// the names of sources, which is where the first release kept them. SQL cannot
-// tell whose those are, so the grant picks them out, and they are kept up to date too.
+// A token is stored under the ID of its OAuth grant. The first release stored tokens under the names of sources, so the
+// table may have such copies too. They are encrypted, so only Grant.Owns can tell whose they are. Update keeps them up
+// to date as well.
 type Tokens struct {
 	Pool *pgxpool.Pool
 }
 
-// Update holds the grant's rows locked while rotate runs.
+// Update locks the grant's rows, calls rotate with their tokens, and stores the token that it returns in all of them.
 func (t Tokens) Update(ctx context.Context, grant drivers.Grant, rotate func(copies [][]byte) ([]byte, error)) error {
 	tx, err := t.Pool.BeginTx(ctx, pgx.TxOptions{IsoLevel: pgx.ReadCommitted})
 	if err != nil {

@@ -26,7 +26,7 @@ func Start(cmd *exec.Cmd, tied bool) (<-chan struct{}, error) {
 	}
 	started, exited := make(chan error), make(chan struct{})
 	go func() {
-		// The tie is to the thread that starts the process, so that thread must outlive it.
+		// Linux sends the signal when the thread that started the child exits, so this thread must outlive the child.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		defer close(exited)
