@@ -23,7 +23,8 @@ var (
 	errFatal     = errors.New("the process that worked the job died or lost its connection")
 )
 
-// mostTakeovers keeps a job that kills its process from taking every daemon down for ever.
+// mostTakeovers is how often a job may lose its process before it is given up. Otherwise a job that crashes its process
+// would crash every daemon in turn, for ever.
 const mostTakeovers = 10
 
 // attempt is one try at a job.
@@ -32,7 +33,8 @@ type attempt struct {
 	kind     Kind
 	began    time.Time
 	metadata metadata
-	// conf is the config that the attempt began with. unit is the job's definition there, or nil if it has another or none.
+	// conf is the config that the attempt began with. unit is the job's definition in it. It is nil if conf has none,
+	// or not the one that the job was started with.
 	conf *loaded
 	unit *definition
 	// progress has an element for each of the unit's members.
@@ -58,7 +60,8 @@ func (p *Process) perform(ctx context.Context, conn *pgx.Conn, a *attempt) ([]re
 	case a.unit == nil:
 		return nil, errNotLoaded
 	case a.kind == Deliver:
-		// A delivery has no transaction to complete the job in. If it is done again, it finds nothing left to send.
+		// A delivery has no transaction in which to complete the job. That is safe, since a repeated delivery finds
+		// nothing left to send.
 		if err := p.Engine.Deliver(ctx, a.unit.recipient); err != nil {
 			return nil, err
 		}

@@ -8,19 +8,20 @@ import (
 )
 
 const (
-	// probeDelay is how far behind the others a job goes whose table was lately locked.
+	// probeDelay is added to the due time of a job whose table was recently locked, so that other jobs go first.
 	probeDelay = time.Minute
-	// probeMargin is how much longer than the blocked attempt before it a job may run, and still be taken to wait for the lock.
+	// probeMargin is how much longer than the last blocked attempt a job may run and still count as a probe. After that
+	// it must have got its lock.
 	probeMargin = 3 * time.Second
 )
 
 // capacity is what a process has to start jobs with.
 type capacity struct {
-	// queues are its own.
+	// queues are the process's own River queues.
 	queues  []string
 	workers int
-	// keepsReserve keeps the last quarter of the workers for first attempts on sources
-	// that have no job here, so that a source that hangs cannot hold them all.
+	// keepsReserve reserves the last quarter of the workers for first attempts on sources that have no running job in
+	// this process. A source that hangs then cannot take all the workers.
 	keepsReserve bool
 }
 
@@ -30,11 +31,12 @@ type choice struct {
 	notes startNotes
 }
 
-// turn is a job that is next, and since when it, or one that waits for it, has been due.
+// turn is a job that waits for no other. due is the earliest time at which it, or a job that waits for it, became due.
 type turn struct {
 	job *queued
 	due time.Time
-	// probes says that the job's table was lately found locked, so that it may hold a worker for seconds and do nothing.
+	// probes says that the job's table was recently found locked, so the job may occupy a worker for seconds and
+	// achieve nothing.
 	probes bool
 }
 
@@ -53,7 +55,8 @@ func choose(s situation, c capacity) (chosen []choice) {
 			used.add(t.job, notes, true, s.now)
 			chosen = append(chosen, choice{t.job, notes})
 		case len(t.job.unit.Sources) > 1 && len(notes.Sources) > 0 && !reserved:
-			// The first job that waits for several sources keeps a connection at each, or they might never be free at once.
+			// The first job that needs several sources reserves a connection at each. Otherwise they might never all be
+			// free at once.
 			reserved = true
 			for source := range notes.Sources {
 				used.connections[source]++
@@ -91,7 +94,8 @@ func turns(s situation) (next []turn) {
 	for j, since := range dueSince {
 		t := turn{job: j, due: since}
 		if j.background && s.backgroundSeen.After(since) {
-			// However many are overdue, the jobs that fell due during one go before the next.
+			// A background job counts as due only since the last one was seen running. However many are overdue, the
+			// jobs that fell due during one then start before the next.
 			t.due = s.backgroundSeen
 		}
 		t.probes = j.Kind != Deliver && slices.ContainsFunc(j.unit.Targets, func(table string) bool { return locked[table] })
@@ -104,7 +108,8 @@ func turns(s situation) (next []turn) {
 	return next
 }
 
-// endsBackoff reports whether a job that is due lets the one that it waits for start early, and so use up an attempt.
+// endsBackoff reports whether j, which is due, lets the job "first" that it waits for start before its backoff has
+// ended. That uses up one of first's attempts.
 func endsBackoff(j, first *queued, now time.Time) bool {
 	requested := j.Args.Trigger != bySchedule
 	switch {
@@ -114,7 +119,7 @@ func endsBackoff(j, first *queued, now time.Time) bool {
 		// These are retried without end, so each request brings them forward only once.
 		return requested && (first.AttemptedAt == nil || j.ScheduledAt.After(*first.AttemptedAt))
 	case first.Kind.edits():
-		// The jobs behind an edit count on it, and would go on without it if it were given up.
+		// The jobs behind an edit rely on it. If it used up its attempts early, they would run without it.
 		return false
 	default:
 		return requested || j.Kind == first.Kind
@@ -137,10 +142,11 @@ func (t turn) notes(now time.Time) startNotes {
 	return notes
 }
 
-// backgroundSlot is counted like a source with one connection, so that a source has one background job at a time in all processes.
+// backgroundSlot names a made-up source that has one connection. Each background job takes it, so a source has only one
+// background job at a time, across all processes.
 func backgroundSlot(source string) string { return "background job at " + source }
 
-// usage is what the jobs that have started hold.
+// usage counts the workers, units and connections that the started jobs occupy.
 type usage struct {
 	// busy has the units that have a job, sending those that have a delivery, and connections the count at each source.
 	busy, sending map[string]bool

@@ -12,7 +12,8 @@ import (
 )
 
 // River's statement for completing a job takes longer to plan than to run, and Postgres would plan it anew each time.
-// A plan that is kept must not scan the table, however small that is at first.
+// keepPlans makes Postgres reuse a generic plan. It also turns off sequential scans, since a plan that was made while
+// the table was small must stay fast when it is large.
 const (
 	keepPlans   = `set_config('plan_cache_mode', 'force_generic_plan', true) plans, set_config('enable_seqscan', 'off', true) scans`
 	planAsUsual = `set local plan_cache_mode to default; set local enable_seqscan to default`
@@ -21,7 +22,7 @@ const (
 // complete completes the job in its batches' transaction, or refuses the commit if the job is no longer this attempt's.
 func (a *attempt) complete(ctx context.Context, tx pgx.Tx, outcomes []refresh.Outcome) error {
 	worked, compared := a.achievements(outcomes)
-	// River would complete a job that is no longer running without a word, so this locks the row and looks first.
+	// River gives no error for completing a job that is no longer running, so first lock the job's row and check it.
 	var ours bool
 	err := tx.QueryRow(ctx, `select rowmill.record_success($1, $2, $3, $4, $5) from `+keepPlans,
 		a.job.ID, a.job.AttemptedAt, worked, compared, batchesOf(outcomes)).Scan(&ours)
@@ -42,12 +43,13 @@ func (a *attempt) complete(ctx context.Context, tx pgx.Tx, outcomes []refresh.Ou
 	if _, err := river.JobCompleteTx[*riverpgxv5.Driver](ctx, tx, a.job); err != nil {
 		return err
 	}
-	// A user's deferred triggers have yet to run.
+	// Restore the settings, because a user's deferred triggers will still run in this transaction.
 	_, err = tx.Exec(ctx, planAsUsual)
 	return err
 }
 
-// achievements lists the unit and the datasets that a job has done its work for, and those whose whole table it has compared with the source.
+// achievements returns the unit and the datasets for which the job counts as a success, and the datasets whose whole
+// table it has compared with the source.
 func (a *attempt) achievements(outcomes []refresh.Outcome) (worked, compared []string) {
 	worked = []string{a.job.Args.Unit}
 	for _, outcome := range outcomes {

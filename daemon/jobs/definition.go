@@ -21,7 +21,7 @@ type loaded struct {
 	at time.Time
 	// definitions has each dataset and each group, by name.
 	definitions map[string]*definition
-	// located is since when each source has been where it is.
+	// located has, for each source, the time since which it has had its present Location.
 	located map[string]time.Time
 	// severalSources says that the enabled datasets do not all read one source.
 	severalSources bool
@@ -56,7 +56,7 @@ type definition struct {
 	Tags        []string `json:"tags,omitempty"`
 	RenamedFrom string   `json:"renamed_from,omitempty"`
 
-	// Follows is in the offer, and has no column.
+	// Follows is part of the offer, but has no column in rowmill.definition.
 	Follows bool `json:"follows,omitempty"`
 
 	// members are the enabled datasets that a job works, in the order of their names.
@@ -67,11 +67,13 @@ type definition struct {
 	// schedules has the kinds of job that are scheduled. It may hold nil.
 	schedules      map[Kind]*schedule.Schedule
 	startScheduled bool
-	// since is when this process first had the Hash, and located since when the unit's sources have been where they are.
+	// since is when this process first had the present Hash. located is the time since which the unit's sources have
+	// had their present locations.
 	since, located time.Time
 }
 
-// load prepares a config. Whatever has not changed since the previous one, which may be nil, keeps its age.
+// load prepares a config. A definition or a location that is the same in the previous config, which may be nil, keeps
+// its time.
 func load(conf *config.Config, previous *loaded) *loaded {
 	if previous == nil {
 		previous = &loaded{Config: &config.Config{}}
@@ -169,7 +171,7 @@ func scheduleText(s *schedule.Schedule) string {
 	return s.String()
 }
 
-// unitOf is the group of a member, and any other name itself.
+// unitOf returns the name of a member's group. It returns any other name unchanged.
 func (l *loaded) unitOf(name string) string {
 	if d := l.definitions[name]; d != nil && d.Group != "" {
 		return d.Group
@@ -190,7 +192,8 @@ type offer struct {
 	LocationAge float64 `json:"location_age"`
 }
 
-// offers lists the definitions of the given units, which are in order, and of their members. With nil it lists all.
+// offers lists the definitions of these units and of their members. units must be sorted. If it is nil, all definitions
+// are listed.
 func (l *loaded) offers(units []string) []offer {
 	offers, now := []offer{}, time.Now()
 	for name, d := range l.definitions {

@@ -10,8 +10,8 @@ import (
 const (
 	// recheckEvery is how often waiting jobs are looked at when nothing else happens, since a backoff may have ended.
 	recheckEvery = 250 * time.Millisecond
-	// After each choice the dispatcher rests for twice as long as it took, up to longestRest.
-	// The busier the machine or the warehouse, the more jobs then share the cost of the next.
+	// After each round the dispatcher rests for restFactor times as long as the round took, up to longestRest. The
+	// busier the machine or the warehouse is, the more jobs then share the cost of the next round.
 	restFactor  = 2
 	longestRest = 100 * time.Millisecond
 )
@@ -37,7 +37,8 @@ func (r *Runner) Dispatch(ctx context.Context) {
 	p.warn(leaving, "could not tell the other daemons of the jobs that wait", p.handOver(leaving, 0))
 }
 
-// dispatch brings the waitlist up to date, and starts the jobs that are wanted, or that those wait for, if they may start. It returns those that did.
+// dispatch brings the waitlist up to date, and starts those jobs that may start and are wanted, or that a wanted job
+// waits for. It returns the jobs that it started.
 func (r *Runner) dispatch(ctx context.Context, wanted func(*queued) bool) ([]*queued, error) {
 	p := r.process
 	ctx, cancel := context.WithTimeout(ctx, statementTimeout)

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// headStart is how long the daemon that has queued a scheduled job has it to itself.
-// Most start in that time, and the other daemons are spared reading them and racing for them.
+// headStart is how long a daemon waits before it tells the others of a scheduled job that it has queued. Most jobs
+// start within that time, so the other daemons need not read them and compete for them.
 const headStart = 250 * time.Millisecond
 
 // headStarts are the units whose scheduled jobs the other daemons have not been told of. Its zero value is ready to use.
@@ -30,7 +30,7 @@ func (h *headStarts) begin(units []string) {
 	}
 }
 
-// end takes the units whose head starts have lasted so long.
+// end removes and returns the units whose head starts began at least "lasted" ago.
 func (h *headStarts) end(lasted time.Duration) (units []string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -43,7 +43,8 @@ func (h *headStarts) end(lasted time.Duration) (units []string) {
 	return units
 }
 
-// handOver tells every daemon of the jobs that still wait after a head start of so long. If it fails, or the process dies first, a sweep finds them.
+// handOver tells every daemon of the jobs that still wait after a head start of "after". If that fails, or the process
+// dies first, a sweep finds the jobs.
 func (p *Process) handOver(ctx context.Context, after time.Duration) error {
 	units := slices.DeleteFunc(p.headStarts.end(after), p.waitlist.hasNoJob)
 	if len(units) == 0 {

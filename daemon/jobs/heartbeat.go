@@ -18,8 +18,8 @@ const (
 
 var errCutOff = errors.New("the warehouse has not been reached for a minute")
 
-// KeepAlive shows that the process is alive and takes over from those that are
-// not, until the context ends. It tells report how each heartbeat went.
+// KeepAlive sends the process's heartbeat and takes over the jobs of dead processes, until the context ends. It calls
+// report with the result of each heartbeat.
 func (p *Process) KeepAlive(ctx context.Context, report func(error)) {
 	var background sync.WaitGroup
 	defer background.Wait()
@@ -77,7 +77,8 @@ func (p *Process) beat(ctx context.Context, running []*attempt) error {
 	return nil
 }
 
-// warn logs a fault of some upkeep that will be tried again. An outage is left to the heartbeat to report.
+// warn logs an error of some background work that will be tried again. It ignores an outage of the warehouse, which the
+// heartbeat reports.
 func (p *Process) warn(ctx context.Context, message string, err error) {
 	if err != nil && ctx.Err() == nil && !warehouse.IsDown(err) {
 		p.Log.Warn(message, "error", err)

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// NewID names a process. The name must be the application_name of all its
-// connections to the warehouse: by that the others see it alive, and cut it off.
+// NewID returns a new name for this process. It must be the application_name of all its connections to the warehouse.
+// Other processes use that to see that it is alive, and to end its sessions if it freezes.
 func NewID() string {
 	host, _ := os.Hostname()
 	// Postgres would cut a name at 63 bytes, and replace what is not ASCII.

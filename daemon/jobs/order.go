@@ -9,7 +9,8 @@ type ahead struct {
 	Unit    string
 }
 
-// line is a unit's jobs of one kind. They start oldest first, so that no new refresh lands in the middle of a catch-up.
+// line identifies a unit's jobs of one kind. They start oldest first, so that no new refresh runs in the middle of a
+// catch-up.
 type line struct {
 	unit string
 	kind Kind
@@ -40,8 +41,8 @@ func orderOf(s situation) order {
 	return o
 }
 
-// first follows the jobs that a live one waits for, and returns the one that waits for none, which
-// may be j itself. It returns nil if that one is under way, or is not on the waitlist as it now stands.
+// first follows the chain of jobs that j waits for, and returns the one that waits for no other, which may be j itself.
+// It returns nil if that job is already running, or is not on the waitlist.
 func (o order) first(j *queued) *queued {
 	for j != nil && !j.Running && !o.started[j.Job] {
 		head := o.heads[line{j.Args.Unit, j.Kind}]

@@ -8,14 +8,16 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// heir is a unit that now has some of a job's datasets. Its JSON is part of a job's arguments.
+// heir is a unit that now has some of a job's datasets, after a change of the config. Its JSON is part of a job's
+// arguments.
 type heir struct {
 	Unit     string   `json:"unit"`
 	Datasets []string `json:"datasets"`
 }
 
-// tidy has River cancel a waiting job that is marked so, and lets a stale one follow
-// its datasets into or out of a group, or to a new name. If none is left, it is cancelled.
+// tidy deals with a waiting job that must not start as it is. If the job is marked as cancelled, it has River cancel
+// it. If its datasets have joined or left a group, or were renamed, it moves the job to their new units. If none of
+// them is left, it cancels the job.
 func (r *Runner) tidy(ctx context.Context, j *queued) error {
 	cancelled := !j.Metadata.CancelledAt.IsZero()
 	if j.Running || !cancelled && !j.stale {
@@ -32,7 +34,7 @@ func (r *Runner) tidy(ctx context.Context, j *queued) error {
 		return nil
 	}
 	heirs := heirsOf(j, definitions)
-	// If the datasets are all where they were, it is their unit that is no longer to be worked.
+	// If all the datasets are still in the job's unit, the job is stale because the unit itself is disabled or removed.
 	unchanged := len(heirs) == 1 && heirs[0].Unit == j.Args.Unit && slices.Equal(heirs[0].Datasets, slices.Sorted(slices.Values(j.Args.Datasets)))
 	if cancelled || len(heirs) == 0 || unchanged {
 		if !cancelled {
@@ -45,7 +47,8 @@ func (r *Runner) tidy(ctx context.Context, j *queued) error {
 	return err
 }
 
-// owner is the unit that a job like this one for the dataset belongs to, or empty if there is to be no such job.
+// owner returns the unit that a job like j for this dataset now belongs to, or "" if the dataset should have no such
+// job.
 func (d inForce) owner(j *queued) string {
 	switch {
 	case d.Renamed:

@@ -7,7 +7,7 @@ import (
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
-// longestRefusal bounds what is stored of a config's error, which has a line for each fault.
+// longestRefusal is the most bytes of a config's error that are stored. The error has a line for each fault.
 const longestRefusal = 4000
 
 // refusal is why a daemon would not reload its config, and when.

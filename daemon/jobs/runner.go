@@ -76,7 +76,8 @@ func (w *worker) NextRetry(job *river.Job[args]) time.Time {
 	return time.Now().Add(job.Args.retryIn)
 }
 
-// riverLog drops River's running commentary, and its complaints during an outage, which the heartbeat reports once.
+// riverLog drops River's messages below the level of a warning. It drops all of them during an outage, which the
+// heartbeat reports once.
 type riverLog struct {
 	slog.Handler
 	process *Process

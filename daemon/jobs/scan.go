@@ -2,20 +2,22 @@ package jobs
 
 import "time"
 
-// A scan takes at most a twentieth of the time, unless that would leave too long a pause.
+// A scan pauses for scanShare times as long as its query took, so that it uses at most a twentieth of the time. The
+// pause is at least shortestPause.
 const (
 	scanShare     = 20
 	shortestPause = 500 * time.Millisecond
 )
 
-// scan paces a query that reads a whole table of the warehouse. While a transaction stays
-// open there, such a query also reads the old row versions of every job since.
+// scan paces a query that reads a whole table of the warehouse. Such a query can become slow: while any transaction
+// stays open, it also reads the dead row versions of every job since then.
 type scan struct {
 	next time.Time
 	took time.Duration
 }
 
-// done notes that the query, which began then, has just ended. It is due again after longestPause at the latest.
+// done records that the query, which started at began, has just ended. It is due again after longestPause at the
+// latest.
 func (s *scan) done(began time.Time, longestPause time.Duration) {
 	// One slow answer may be a hiccup. It takes two in a row to slow the pace.
 	took := time.Since(began)

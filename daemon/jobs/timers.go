@@ -19,7 +19,8 @@ const longestTimerPause = 10 * time.Second
 
 // timer is a row of rowmill.timer that is new, or soon due.
 type timer struct {
-	// Name is a unit's, or for a delete check or a reconcile a dataset's. Unit is whose job it starts.
+	// Name is a unit's name, or a dataset's for a delete check or a reconcile. Unit is the unit whose job the timer
+	// queues.
 	Name, Unit, Hash string
 	Kind             Kind
 	// Due is nil if the schedule is new or has changed.
@@ -39,7 +40,7 @@ func (p *Process) Schedule(ctx context.Context) {
 	for {
 		var err error
 		if began := time.Now(); reading.wait() <= 0 {
-			// The next reading is at most this far off.
+			// Read the timers that can fall due before the next reading.
 			timers, err = p.readTimers(ctx, 2*shortestPause+min(scanShare*reading.took, longestTimerPause))
 			readAt = time.Now()
 			reading.done(began, longestTimerPause)
@@ -69,8 +70,9 @@ func (p *Process) readTimers(ctx context.Context, ahead time.Duration) ([]timer,
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[timer])
 }
 
-// fireDue moves on the timers that are due, which were read so long ago, and returns the time until
-// the next is. The warehouse passes over any that has changed since, and the next reading sets it right.
+// fireDue queues the jobs of the timers that are due and advances those timers. age is how long ago they were read. It
+// returns the time until the next one is due. The warehouse ignores a timer that has changed since it was read, and the
+// next reading corrects it here.
 func (p *Process) fireDue(ctx context.Context, timers []timer, age time.Duration) (time.Duration, error) {
 	var (
 		conf     = p.loaded.Load()
@@ -116,7 +118,7 @@ func (p *Process) fireDue(ctx context.Context, timers []timer, age time.Duration
 	return wait, nil
 }
 
-// next is when the timer is due again. The runs that were missed are passed over.
+// next returns when the timer is due again. Runs that were missed are skipped.
 func (t timer) next(plan *schedule.Schedule) time.Time {
 	next := plan.Next(t.Now)
 	if !strings.HasPrefix(strings.ToLower(plan.String()), "@every") {
@@ -127,13 +129,15 @@ func (t timer) next(plan *schedule.Schedule) time.Time {
 	name.Write([]byte(t.Unit))
 	switch {
 	case t.Kind == Reconcile:
-		// Each unit has its own fixed place in the interval. Runs are thus spread over all of it, and a group's members fall due together.
+		// Each unit has its own fixed offset in the interval. That spreads the runs over all of it, and makes a group's
+		// members fall due together.
 		place := time.Duration(name.Sum64() % uint64(interval)).Truncate(time.Millisecond)
 		return next.Add(-place).Truncate(interval).Add(place)
 	case t.Due != nil:
 		return next.Add(-(t.Now.Sub(*t.Due) % interval))
 	default:
-		// Units that start together are spread over their interval, or its last minute, and keep that spacing.
+		// Spread the units that start together over their interval, or over its last minute if it is longer. They keep
+		// that spacing from then on.
 		return next.Add(-time.Duration(name.Sum64() % uint64(min(interval, time.Minute))))
 	}
 }

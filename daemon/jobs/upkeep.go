@@ -31,8 +31,9 @@ func (p *Process) Prune(ctx context.Context, keepHistory time.Duration) {
 	}
 }
 
-// PruneIfDue is a command's stand-in for a daemon's Prune, and for River's own upkeep. It does nothing if any process
-// has lately pruned. With no keepHistory it takes the one last given, so that it deletes nothing that a daemon would keep.
+// PruneIfDue does for a command what Prune and River's own cleaner do in a daemon. It does nothing if a daemon is
+// running or any process has recently pruned. If keepHistory is nil it uses the last value that was given, so that it
+// deletes nothing that a daemon would keep.
 func PruneIfDue(ctx context.Context, engine *refresh.Engine, keepHistory *time.Duration) error {
 	var keep time.Duration
 	err := engine.Pool.QueryRow(ctx, `update rowmill.pruning set pruned_at = now(), keep_history = coalesce($1, keep_history)
@@ -62,7 +63,8 @@ func prune(ctx context.Context, engine *refresh.Engine, keepHistory time.Duratio
 	if err := conn.QueryRow(ctx, `select pg_try_advisory_lock(hashtextextended('rowmill prune', 0))`).Scan(&alone); err != nil || !alone {
 		return err
 	}
-	// What waits to be sent can be left without its job: when deliver is taken out and put back, or River's table is tidied.
+	// Rows that wait to be sent can be left without a job, if "deliver" is removed from the config and put back, or
+	// River's table is emptied. Queue a job for them.
 	_, err = conn.Exec(ctx, `
 		select rowmill.enqueue(dataset, 'deliver', 'schedule') from (
 			select b.dataset from rowmill.kept k join rowmill.batch b on b.id = k.batch_id where k.purpose = 'delivery'
@@ -77,7 +79,8 @@ func prune(ctx context.Context, engine *refresh.Engine, keepHistory time.Duratio
 // ErrNoDataset means that the warehouse knows nothing of a dataset.
 var ErrNoDataset = errors.New("there is no dataset")
 
-// Forget deletes all that the warehouse knows of a dataset that no process has, and its table if asked.
+// Forget deletes all that the warehouse knows of a dataset, and drops its table if asked. It fails if a running process
+// still offers the dataset.
 func Forget(ctx context.Context, engine *refresh.Engine, conn *pgxpool.Conn, name string, dropTable bool) error {
 	var (
 		known  bool

@@ -14,7 +14,8 @@ import (
 const (
 	// longestRereadPause is the most time between two readings of all the units that have waiting jobs.
 	longestRereadPause = 10 * time.Second
-	// refusalPause keeps a job that cannot be started, as one that a user's transaction has locked, from being tried without a break.
+	// refusalPause is the wait before another try at a job that could not be started, for example because a user's
+	// transaction has locked its row.
 	refusalPause = 100 * time.Millisecond
 )
 
@@ -33,17 +34,18 @@ type queued struct {
 
 	// The rest are set for a waiting job. unit is its definition in force, which is empty if the warehouse has none.
 	unit inForce
-	// workable says that this process has that definition, and wanted that it was asked for the job.
+	// workable says that this process has that definition. wanted says that it is meant to work the job: a daemon wants
+	// all jobs, and a command only its own.
 	workable, wanted bool
 	// stale says that some of the job's datasets have left its unit, or are no longer to be worked.
 	stale bool
-	// background says that it is a default reconcile, which gives way to other jobs.
+	// background says that it is a reconcile that runs only by default, and gives way to other jobs.
 	background bool
 	// ahead is zero unless an older job goes first.
 	ahead ahead
 }
 
-// isLive reports whether a waiting job is to be worked as it stands.
+// isLive reports whether a waiting job is neither stale nor cancelled.
 func (j *queued) isLive() bool { return !j.stale && j.Metadata.CancelledAt.IsZero() }
 
 const selectQueued = `select id, job, place, queue, kind, state = 'running', attempt, scheduled_at, attempted_at, args, metadata from rowmill.jobs_in`
@@ -54,7 +56,7 @@ type inForce struct {
 	Sources                       map[string]int
 	Targets                       []string
 	Paused, Renamed               bool
-	// Enabled and Sends are false for one that was removed.
+	// Enabled and Sends are false for a definition that was removed from the config.
 	Enabled, Sends bool
 	Reconciles     bool
 	// HasProcess and HasDaemon say who offers it. They are read only for a command.
@@ -75,9 +77,9 @@ type situation struct {
 	backgroundSeen time.Time
 }
 
-// waitlist is the waiting jobs that a process knows of. Notifications name the units to read again, and the
-// sweep adds any that they missed. That spares each choice a search of River's whole index, which grows
-// with every job while any transaction in the warehouse stays open. Its zero value is ready to use.
+// waitlist is a process's cache of the waiting jobs. Notifications name the units to read again, and the sweep adds any
+// that were missed. Without it, each choice would search River's whole index, which grows with every job while any
+// transaction in the warehouse stays open. The zero value is ready to use.
 type waitlist struct {
 	mu sync.Mutex
 	// unread are the units whose jobs have changed, and discovered those that the sweep found waiting.
@@ -143,7 +145,8 @@ func (w *waitlist) hasNoJob(unit string) bool {
 	return len(w.byUnit[unit]) == 0 && !slices.Contains(w.unread, unit)
 }
 
-// due takes the units to read now: those that have changed or, with all, each that may have a job.
+// due returns the units to read now. Those are the ones that have changed or, if all is set, every unit that may have a
+// job.
 func (w *waitlist) due(all bool) []string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -250,8 +253,8 @@ func (w *waitlist) replace(units []string, jobs []*queued, definitions map[strin
 	}
 }
 
-// mayWork reports whether the config has the definition in force for a dataset, or for a
-// group and all its members. A command leaves the work to a daemon that has it.
+// mayWork reports whether this config has the definition that is in force for a dataset, or for a group and all its
+// members. In a command it reports false if a daemon has that definition, since the daemon then does the work.
 func (l *loaded) mayWork(name string, definitions map[string]inForce) bool {
 	outdated := func(name string) bool {
 		own, current := l.definitions[name], definitions[name]

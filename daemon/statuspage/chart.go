@@ -9,8 +9,8 @@ import (
 	"github.com/rowmill/rowmill/daemon/warehouse"
 )
 
-// chart has a column for each batch, oldest first. Places and sizes are percentages of the plot.
-// Its scale is logarithmic, so that small batches can be told apart beside a first load.
+// chart has a column for each batch, oldest first. Positions and sizes are percentages of the plot. Its scale is
+// logarithmic, so that small batches can be told apart beside a first load.
 type chart struct {
 	Title    string
 	Legend   []string
@@ -93,10 +93,11 @@ func plot(batches []warehouse.Batch, measure func(warehouse.Batch) (tip string, 
 	return c, top
 }
 
-// scale is the top of a logarithmic scale. Its foot is at 0.1, so that a value of 1 has a bar.
+// scale is the top value of a logarithmic scale. The bottom is 0.1, so that a value of 1 has a bar.
 type scale float64
 
-// scaleFor is the first of 10, 1,000, 100,000 and so on that is large enough. Those have a round middle.
+// scaleFor returns the first of 10, 1,000, 100,000 and so on that is at least largest. The middle of each of those
+// scales is a round number.
 func scaleFor(largest float64) scale {
 	top := 10.0
 	for top < largest {

@@ -20,7 +20,7 @@ type failure struct {
 	IsOfLog bool
 }
 
-// The order of the times in "since" is that of the causes in the view rowmill.datasets.
+// selectFailure reads a failure. Its "since" tries the causes in the same order as the view rowmill.datasets.
 const selectFailure = `
 	select coalesce(
 	           case when log.fault is not null then log.aside_since when log.error is not null then log.seen_at end,

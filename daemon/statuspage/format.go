@@ -47,7 +47,7 @@ func relative(t time.Time) string {
 	return humanize.Time(t)
 }
 
-// brief cuts text to the most characters, so that a list stays small however long its errors and cursors are.
+// brief cuts text to at most "most" characters, so that a list stays small however long its errors and cursors are.
 func brief(most int, text string) string {
 	characters := 0
 	for at := range text {
@@ -58,7 +58,7 @@ func brief(most int, text string) string {
 	return text
 }
 
-// phrase is a stretch of advice: prose, or a command to copy.
+// phrase is a part of a health's detail: either prose, or a command to copy.
 type phrase struct {
 	Text      string
 	IsCommand bool

@@ -15,7 +15,8 @@ import (
 
 const batchesPerPage = 60
 
-// The row comparison holds the planner to the index on (dataset, id), however far back the page is.
+// olderBatches reads one page of a dataset's batches. The row comparison makes the planner use the index on (dataset,
+// id), however far back the page is.
 const olderBatches = `select * from rowmill.batches
 	where dataset >= $1 and (dataset, id) < ($1, $2::bigint) and (not $3 or status in ('failed', 'held'))
 	order by dataset desc, id desc limit $4`

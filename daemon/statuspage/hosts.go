@@ -10,8 +10,9 @@ import (
 
 const unknownHost = "The status page is not served under this host name. Use the daemon's IP address, or add the name to ROWMILL_PAGE_HOSTS."
 
-// hosts stops DNS rebinding, in which a web site points its own name at this daemon and has a visitor's
-// browser read the pages. It holds on every interface: a container cannot tell that its port is published on loopback.
+// hosts are the names under which the pages are served. Checking them stops DNS rebinding, in which a web site points
+// its own name at this daemon so that a visitor's browser reads the pages for it. The check applies on every interface,
+// since a container cannot tell that its port is published only on loopback.
 type hosts []string
 
 func knownHosts(list string) (known hosts) {
@@ -22,7 +23,8 @@ func knownHosts(list string) (known hosts) {
 	return known
 }
 
-// has is also true of what no stranger can register: an address, a name without a dot, and those under localhost.
+// has reports whether a Host header is allowed. Names that no stranger can register are always allowed: an IP address,
+// a name without a dot, and a name under localhost.
 func (h hosts) has(header string) bool {
 	name := hostName(header)
 	_, notAddress := netip.ParseAddr(name)

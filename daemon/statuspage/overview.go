@@ -13,10 +13,11 @@ import (
 
 const datasetsPerPage = 200
 
-// condition is a heading under which datasets are counted: a health, or one of two more. Its name is also a class in the style sheet.
+// condition is a heading under which datasets are counted. It is a health, "running" or "off". Its name is also a class
+// in the style sheet.
 type condition struct {
 	Name string
-	// rank orders the list. Running has no rank of its own, so that rows keep their places.
+	// rank orders the list. "running" has the rank of "ok", so that a row does not move when its refresh starts.
 	rank int
 }
 
@@ -91,7 +92,8 @@ type overview struct {
 	Filters  []string
 	Logs     []warehouse.Log
 	Datasets []dataset
-	// From and To are the places of the first and last shown, Of so many. Previous and Next are empty at the ends.
+	// From and To are the numbers of the first and the last dataset on the page, and Of is how many there are. Previous
+	// and Next are the numbers of the adjacent pages, or empty.
 	From, To, Of   int
 	Previous, Next string
 }
@@ -140,7 +142,7 @@ func (s *site) overview(ctx context.Context, q query) (any, error) {
 	return page, nil
 }
 
-// turnTo keeps the datasets of one page, or of the nearest that there is.
+// turnTo keeps only the datasets of one page. A number that is out of range gives the first or the last page.
 func (o *overview) turnTo(number int) {
 	o.Of = len(o.Datasets)
 	last := max(1, (o.Of+datasetsPerPage-1)/datasetsPerPage)

@@ -1,5 +1,8 @@
-// Package statuspage serves the read-only pages about datasets and their batches. They use no outside asset.
-// A script keeps them up to date by fetching them again, and they work without it.
+// Package statuspage serves the daemon's read-only web pages: a list of the datasets, a page for each with its batches,
+// the groups, and the changes of columns. For example, /dataset?name=orders shows the batches of "orders".
+//
+// The pages are rendered from the templates in the folder assets, and load nothing from other hosts. A script keeps an
+// open page up to date by fetching it again, and the pages also work without it.
 package statuspage
 
 import (
@@ -20,8 +23,8 @@ import (
 const (
 	// readTimeout is how long a page may wait for the warehouse.
 	readTimeout = 10 * time.Second
-	// An open page is fetched again every updateEvery. It waits for patience, which is longer than
-	// readTimeout so that a silent warehouse is not taken for a silent daemon.
+	// An open page is fetched again every updateEvery. Its script waits for patience, which is longer than readTimeout
+	// so that an unresponsive warehouse is not mistaken for an unresponsive daemon.
 	updateEvery = 5 * time.Second
 	patience    = readTimeout + 2*time.Second
 
@@ -33,7 +36,7 @@ var assets embed.FS
 
 // Options say how to serve the pages.
 type Options struct {
-	// Warehouse is read through one connection at a time, so that the pages can starve nothing else of the pool.
+	// Warehouse is read through one connection at a time, so that the pages cannot use up the pool.
 	Warehouse *pgxpool.Pool
 	Version   string
 	// Redact hides secrets in descriptions and errors.
@@ -150,7 +153,8 @@ func (s *site) render(w http.ResponseWriter, status int, name string, f frame) {
 // query is a page's parameters.
 type query struct{ url.Values }
 
-// With links to the same page with some parameters changed, given as names and values. An empty value removes one.
+// With returns a link to the same page with some parameters changed, as in With("page", "2"). An empty value removes
+// the parameter.
 func (q query) With(changes ...string) string {
 	changed := url.Values{}
 	for name := range q.Values {

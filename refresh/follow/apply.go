@@ -14,7 +14,8 @@ import (
 
 // apply writes a table's changes, a slice at a time. It leaves out the transactions that the table's last comparison saw.
 func (w writer) apply(ctx context.Context, u *update) error {
-	// Only the last slice's deletes can wait for other tables, or a later slice's rows could be among them.
+	// Only the last slice may postpone its deletes until other tables are written. An earlier slice's postponed delete
+	// could remove a row that a later slice has inserted.
 	postponed := u.log.Postponed
 	u.log.Postponed = nil
 	u.log.ManyRows = w.Pace.ManyRows
@@ -61,7 +62,8 @@ func (w writer) apply(ctx context.Context, u *update) error {
 
 var errStopped = errors.New("the log has a gap")
 
-// stopAt ends a table's changes at a gap. The transactions before that one are still written, unless a part of that one is too.
+// stopAt ends a table's changes at a gap. The transactions before the one with the gap are still written. But if part
+// of that transaction has been written already, stopAt returns the gap, so that all the changes are rolled back.
 func (u *update) stopAt(s *slice, reason string) error {
 	if !s.hasWholeTransaction {
 		return gap{reason: reason}
@@ -71,7 +73,7 @@ func (u *update) stopAt(s *slice, reason string) error {
 	return errStopped
 }
 
-// take adds a piece's row to the slice, and writes the slice if that is due.
+// take adds a piece's row to the slice, and writes the slice if it is full.
 func (w writer) take(ctx context.Context, u *update, s *slice, p *piece, row int) error {
 	n := note(p.Rows.Row(row).Field(len(u.columns)))
 	switch n.kind() {
@@ -115,8 +117,8 @@ func (w writer) flush(ctx context.Context, u *update, s *slice) error {
 	return nil
 }
 
-// writeSteps writes steps at once if it can, and otherwise by halves. The source's own constraints held after each single step.
-// origins has the place of each in the slice.
+// writeSteps writes the steps together if it can. Otherwise it splits them in halves, down to single steps, since the
+// source's constraints held after each step. origins has the index of each step in the slice.
 func (w writer) writeSteps(ctx context.Context, u *update, s *slice, steps []strategy.Step, origins []int) error {
 	if len(steps) == 0 {
 		return nil

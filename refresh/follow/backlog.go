@@ -13,10 +13,11 @@ import (
 )
 
 const (
-	// backlogPerCommit is about how much of a backlog is written at once, since the other tables wait meanwhile.
+	// backlogPerCommit is about how many bytes of a backlog one commit writes, since the other tables wait meanwhile.
 	backlogPerCommit = 4 << 20
 	wholeBacklog     = math.MaxInt
-	// mostBlockedBacklog is how much is kept for a table that someone has locked. Past it, comparing the table is cheaper.
+	// mostBlockedBacklog is the largest backlog, in bytes, that is kept for a table which someone has locked. Beyond
+	// that, comparing the table is cheaper.
 	mostBlockedBacklog = 1 << 30
 	piecesPerRead      = 16
 )
@@ -36,7 +37,8 @@ func saveBacklog(ctx context.Context, conn *pgx.Conn, dataset string, changes pi
 	})
 }
 
-// readBacklog yields a backlog's pieces, until it has given so many bytes and a window ends. It returns the id of the last, and whether it stopped early.
+// readBacklog yields a backlog's pieces in order. Once it has yielded "enough" bytes, it stops at the end of the next
+// window. It returns the id of the last piece, and whether it stopped for that reason.
 func readBacklog(ctx context.Context, conn *pgx.Conn, dataset string, enough int, yield func(*piece) error) (last int64, isCut bool, err error) {
 	type stored struct {
 		ID    int64
@@ -64,7 +66,7 @@ func readBacklog(ctx context.Context, conn *pgx.Conn, dataset string, enough int
 	}
 }
 
-// takeBacklog is readBacklog for pieces that are then deleted. It sets isCut if it stopped early.
+// takeBacklog is like readBacklog, but deletes the pieces afterwards. It sets isCut if it stopped early.
 func takeBacklog(ctx context.Context, conn *pgx.Conn, dataset string, enough int, isCut *bool) pieces {
 	return func(yield func(*piece) error) error {
 		last, cut, err := readBacklog(ctx, conn, dataset, enough, yield)
@@ -77,8 +79,9 @@ func takeBacklog(ctx context.Context, conn *pgx.Conn, dataset string, enough int
 	}
 }
 
-// shareOfBacklog takes as much of an opened table's backlog as one commit should write. A table that a foreign key may tie to another
-// takes all of it, because the key need not hold between two tables that have stopped at different places in the log.
+// shareOfBacklog takes as much of an opened table's backlog as one commit should write. A table that may have a foreign
+// key to or from another takes all of it, because the foreign key need not hold between two tables that are at
+// different positions in the log.
 func (u *update) shareOfBacklog(ctx context.Context, conn *pgx.Conn, isCut *bool) pieces {
 	return func(yield func(*piece) error) error {
 		share := backlogPerCommit

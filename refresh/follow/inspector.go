@@ -9,16 +9,19 @@ import (
 	"github.com/rowmill/rowmill/drivers"
 )
 
-// inspection is a look at the source, which is acted on once the log has been read up to its End.
+// inspection is the result of a query of the source's catalog. It is acted on once the log has been read up to its End,
+// so that earlier changes are decoded with the columns of their time.
 type inspection struct {
 	drivers.Inspection
-	// of is the roster that it was made for. A later one makes it worthless.
+	// of is the roster that was inspected. If the roster has changed since, the inspection is discarded.
 	of *roster
-	// began is by this process's clock. answers, by the warehouse's, is a time before it began.
+	// began is when the inspection began, by this process's clock. answers is a time shortly before that, by the
+	// warehouse's clock. Reading the log up to End satisfies any CatchUp to that time.
 	began, answers time.Time
 }
 
-// inspector looks at the source on a goroutine of its own, so that not even a long commit keeps a table published that must not be.
+// inspector inspects the source on a goroutine of its own. A table that must be taken out of the publication is then
+// taken out promptly, even during a long commit.
 type inspector struct {
 	log    drivers.Log
 	roster atomic.Pointer[roster]
@@ -54,7 +57,7 @@ func (in *inspector) inspect(ctx context.Context) (inspection, error) {
 
 var errNoAnswer = drivers.Retryable(errors.New("it took too long to answer a query of its catalog"))
 
-// longestInspection is when a source that does not answer is given up, before a second is added for each table.
+// longestInspection is the timeout of an inspection. A second is added to it for each table.
 const longestInspection = time.Minute
 
 // ask has the source inspected now.

@@ -13,7 +13,7 @@ import (
 // intake reads the log into the next window while the last one is being written.
 type intake struct {
 	reader drivers.LogReader
-	// windows offers one whenever what has been read ends with a commit. The taker closes it.
+	// windows offers the current window whenever it ends with a whole transaction. The receiver must close the window.
 	windows chan *window
 	// failed is closed once reading has ended, and stop then returns why.
 	failed <-chan struct{}
@@ -64,7 +64,8 @@ func (in *intake) gather(ctx context.Context, members []*member, filled <-chan *
 	defer drivers.Recover(&err)
 	w := newWindow(members)
 	defer func() { w.close() }()
-	// filling is set while the source sends as fast as it can. The window then waits for more, since a large one costs less for each change.
+	// filling is set while the source is sending at full speed. The window is then held back for more, since a large
+	// window costs less for each change.
 	var filling <-chan time.Time
 	for {
 		var offer chan<- *window

@@ -23,9 +23,11 @@ type member struct {
 	masks privacy.Masks
 	// columns are the table's once they are masked.
 	columns []drivers.Column
-	// keyOrder has the positions of the dataset's primary key among them, and key the same in ascending order.
+	// keyOrder has the positions of the primary key's columns among the columns, in the key's order. key has the same
+	// positions in ascending order.
 	keyOrder, key []int
-	// trustsKey says that the source keeps that key unique at every moment.
+	// trustsKey says that the source keeps that primary key unique after every single change, which a deferrable
+	// constraint does not.
 	trustsKey bool
 }
 
@@ -33,19 +35,21 @@ func policyOf(d *spec.Dataset, state ledger.State) privacy.Policy {
 	return privacy.Policy{Dataset: d, Known: state.Columns, Record: state.Privacy}
 }
 
-// QueryOf is the query by which a driver is told of a followed dataset's table.
+// QueryOf returns the query that tells a driver which table a followed dataset reads, and which of its columns are
+// hidden.
 func QueryOf(d *spec.Dataset) drivers.Query {
 	return privacy.Policy{Dataset: d}.Restrict(drivers.Query{Selection: d.Selection})
 }
 
-// newMember fails if the log does not have what the dataset needs, or has a column that may be one that is to be hidden.
+// newMember returns the member for a dataset and its table in the log. It fails if the log does not identify rows by
+// the dataset's primary key, or if a masked column may have been renamed.
 func newMember(d *spec.Dataset, table drivers.LogTable, state ledger.State) (*member, error) {
 	p, err := plan.For(d, spec.KindRefresh)
 	if err != nil {
 		return nil, err
 	}
 	policy := policyOf(d, state)
-	// A column that the login may not read is in the log all the same, or else it is not among the table's.
+	// Partial is set because a skipped column that the login may not read can be missing from the table's columns.
 	shape := drivers.Shape{Columns: table.Columns, PrimaryKey: table.PrimaryKey, Partial: true}
 	if err := policy.Check(shape); err != nil {
 		return nil, err
@@ -73,7 +77,8 @@ func newMember(d *spec.Dataset, table drivers.LogTable, state ledger.State) (*me
 	}
 }
 
-// isExactCopy reports whether the table keeps no row but the source's present ones, so that a later change leaves no trace of an earlier.
+// isExactCopy reports whether the table holds only the source's present rows, so that a later change of a row leaves no
+// trace of an earlier one.
 func (m *member) isExactCopy() bool {
 	return m.plan.FollowsDeletes && m.Deletes != spec.DeleteMark && !m.plan.Traits.KeepsVersions
 }
@@ -82,7 +87,8 @@ func hasAll(names, wanted []string) bool {
 	return !slices.ContainsFunc(wanted, func(name string) bool { return !slices.Contains(names, name) })
 }
 
-// shapeDigest changes with the keys of a definition that decide what becomes of a logged row.
+// shapeDigest hashes the settings of a dataset that decide how a logged row is written. If they change, the table falls
+// out of step.
 func shapeDigest(d *spec.Dataset) string {
 	// A map of plain structs cannot fail to encode.
 	overrides, _ := json.Marshal(d.Columns)
@@ -90,7 +96,7 @@ func shapeDigest(d *spec.Dataset) string {
 		d.Source, d.Table, d.PrimaryKey, d.Strategy, d.Into.SQL(), d.Constants, d.Deletes, overrides, d.SnakeCase, d.OnlyColumns, privacy.KeyID(d.MaskKey)))
 }
 
-// upkeepDigest changes with the other keys that only a comparison acts on.
+// upkeepDigest hashes the settings that only a comparison applies, such as indexes and grants.
 func upkeepDigest(d *spec.Dataset) string {
 	return digest(fmt.Sprintf("%q %q %q %q", d.Indexes, d.Grant, d.OnBadValue, d.OnNewColumn))
 }

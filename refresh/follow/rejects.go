@@ -9,16 +9,18 @@ import (
 	"github.com/rowmill/rowmill/refresh/ledger"
 )
 
-// rejects follows which of the source's rows on_bad_value keeps out, as changes are written.
+// rejects tracks which of the source's rows on_bad_value keeps out of the table, as changes are written.
 type rejects struct {
 	earlier ledger.StandingRejects
-	// isRejected has the last word on each primary key that was rejected before or has been since, by its hash.
+	// isRejected says, by the hash of its primary key, whether a row's latest version was rejected. It has the rows
+	// that were rejected earlier or in this transaction.
 	isRejected map[uint64]bool
-	// unkeyed is how many more of the rows that have no primary key are rejected than before.
+	// unkeyed is the change in the number of rejected rows that have no primary key.
 	unkeyed int64
 }
 
-// follow goes through the steps of a slice that has been written. It returns a gap if one has taken a value from a row whose last version was rejected.
+// follow updates the rejects with the steps of a slice that has been written. It returns a gap if the log left out an
+// unchanged large value of a row whose last version may have been rejected, since the table may not have that value.
 func (r *rejects) follow(s *slice) error {
 	if r.earlier.Count == 0 && r.isRejected == nil && !slices.ContainsFunc(s.steps, func(one step) bool { return one.isRejected }) {
 		return nil

@@ -10,9 +10,11 @@ import (
 	"github.com/rowmill/rowmill/drivers"
 )
 
-// Remove stops following a source for good: it takes away what was made there, and then what the warehouse knows of the log.
-// log is nil if the config no longer has the source. What cannot be taken away is left over, and shows in the health until it is.
-// It returns ErrFollowed if a session still reads the log.
+// Remove stops following a source for good. It drops what was created at the source, such as the replication slot, and
+// then the warehouse's record of the log. log is nil if the config no longer has the source.
+//
+// If the slot cannot be dropped, the log is marked as left over, which shows in the health until it has been. Remove
+// returns ErrFollowed if a session is still reading the log.
 func Remove(ctx context.Context, warehouse *pgxpool.Pool, source string, log drivers.ChangeLog, redact func(string) string) error {
 	conn, err := lockLog(ctx, warehouse, source)
 	if err != nil {
@@ -23,7 +25,8 @@ func Remove(ctx context.Context, warehouse *pgxpool.Pool, source string, log dri
 	if err != nil {
 		return err
 	}
-	// A log that is stored under another name is that of the warehouse from which this one was copied.
+	// If the log is stored under another name, its slot belongs to the warehouse from which this one was copied, and
+	// must not be dropped.
 	var hasTraces bool
 	statements := &pgx.Batch{}
 	statements.Queue(`select from rowmill.complete_follow_batches(array(select dataset from rowmill.followed where source = $1), '0')`, source)

@@ -18,7 +18,8 @@ type roster struct{ entries []entry }
 // entry is a dataset as rowmill.followed has it.
 type entry struct {
 	dataset *spec.Dataset
-	// table is nil until it has been inspected under the dataset's present definition, and while the source has a fault in it.
+	// table is nil until it has been inspected under the dataset's present definition, and while the inspection reports
+	// a fault.
 	table *drivers.LogTable
 	// fault is why the table cannot be followed. member is nil unless it can.
 	fault  string
@@ -34,7 +35,8 @@ func (r *roster) members() (members []*member) {
 	return members
 }
 
-// enrol makes rowmill.followed list just the Follower's datasets, as they are defined now.
+// enrol makes rowmill.followed list exactly the Follower's datasets, as they are defined now, and returns their stored
+// entries.
 func (s *session) enrol(ctx context.Context) (*roster, error) {
 	statements := &pgx.Batch{}
 	statements.Queue(`select from rowmill.complete_follow_batches(array(select dataset from rowmill.followed where source = $1), '0')`, s.Source)
@@ -56,8 +58,9 @@ func (s *session) names() []string {
 	return names
 }
 
-// firstRoster takes from an inspection the tables that were not known, so that their changes are read from the start.
-// A table that is known keeps its old columns until the log has been read up to the inspection.
+// firstRoster completes the stored roster from the first inspection. It takes only the tables that were not known, so
+// that their changes are read from the start. A known table keeps its old columns until the log has been read up to the
+// inspection.
 func (s *session) firstRoster(ctx context.Context, stored *roster, found drivers.Inspection, statements *pgx.Batch) (*roster, error) {
 	next := &roster{make([]entry, len(stored.entries))}
 	for i, was := range stored.entries {
@@ -96,7 +99,7 @@ func (s *session) nextRoster(ctx context.Context, found drivers.Inspection, stat
 	return next, nil
 }
 
-// revise returns an entry as a report leaves it, and queues the statements that store it.
+// revise returns an entry updated by an inspection's report on its table, and queues the statements that store it.
 func (s *session) revise(ctx context.Context, was entry, report drivers.TableReport, statements *pgx.Batch) (entry, error) {
 	d := was.dataset
 	next, fault := entry{dataset: d}, report.Fault
@@ -137,7 +140,8 @@ func (s *session) revise(ctx context.Context, was entry, report drivers.TableRep
 
 // gap is why a table falls out of step.
 type gap struct {
-	// reason is stored with the batch that mends the table, and so quotes no value. cause, which may be nil, is only logged.
+	// reason is stored with the batch that repairs the table, so it must quote no value. cause, which may be nil, is
+	// only logged.
 	reason string
 	cause  error
 }

@@ -21,9 +21,10 @@ import (
 )
 
 const (
-	// quietCommitEvery is how often the position is stored while no table changes, so that the source can let go of its log.
+	// quietCommitEvery is how often the checkpoint is stored while no table changes, so that the source can discard its
+	// old log.
 	quietCommitEvery = 10 * time.Second
-	// batchLength is the longest that a batch takes further commits.
+	// batchLength is how long a batch stays open. All of a dataset's commits in that time are recorded as one batch.
 	batchLength = time.Minute
 )
 
@@ -38,12 +39,14 @@ type session struct {
 	inspector *inspector
 	intake    *intake
 	roster    *roster
-	// stored is the checkpoint in the warehouse, and storedAt when it was last written. read is as far as windows have been taken.
+	// stored is the checkpoint in the warehouse, and storedAt is when it was last written. read is the checkpoint of
+	// the last window that was taken from the intake.
 	stored, read drivers.Checkpoint
 	storedAt     time.Time
-	// pending are the oldest and the newest inspection that the log has yet to be read up to.
+	// pending are the oldest and the newest of the inspections whose position the log has not yet reached.
 	pending []inspection
-	// asked is the latest time that someone waits for, and answered that of the last inspection that was stored, where they can see it.
+	// asked is the latest time that a CatchUp is waiting for. answered is the latest time up to which rowmill.log says
+	// that the log has been read.
 	asked, answered time.Time
 	// retryAt has, for a dataset whose rows were locked, when its backlog is tried again.
 	retryAt map[string]time.Time
@@ -103,7 +106,8 @@ func (s *session) open(ctx context.Context) error {
 	return nil
 }
 
-// begin stores where the log is read from, and makes the first inspection. With isAnew, no table has what came before that place.
+// begin stores the position from which the log is read, and makes the first inspection. isAnew says that this is not
+// the stored checkpoint, so every table may have missed changes and falls out of step.
 func (s *session) begin(ctx context.Context, start drivers.LogStart, isAnew bool, enrolled *roster) error {
 	s.stored, s.read = start.Checkpoint, start.Checkpoint
 	statements := &pgx.Batch{}
@@ -156,14 +160,15 @@ func (s *session) follow(ctx context.Context) (err error) {
 		if err != nil || !s.isContinuous && len(s.pending) == 0 {
 			return err
 		}
-		// The next window grows meanwhile, and a large one costs less for each change.
+		// Pause between commits. The next window grows meanwhile, and a large one costs less for each change.
 		if !isBusy && s.isContinuous && !s.answered.Before(s.asked) && !sleep(ctx, pace-time.Since(began)) {
 			return ctx.Err()
 		}
 	}
 }
 
-// await returns the next window. It is an empty one if an inspection comes first, or patience runs out.
+// await returns the next window. It returns an empty one if an inspection arrives first, or if none is ready within
+// patience.
 func (s *session) await(ctx context.Context, patience time.Duration) (*window, error) {
 	if s.passedInspection() != nil {
 		patience = 0
@@ -196,7 +201,7 @@ func (s *session) expect(found inspection) {
 	}
 }
 
-// passedInspection returns the latest that the log has been read up to, or nil.
+// passedInspection returns the latest pending inspection whose position the log has reached, or nil.
 func (s *session) passedInspection() *inspection {
 	for i, pending := range slices.Backward(s.pending) {
 		if pending.End <= s.read.Position {
@@ -238,7 +243,7 @@ func (s *session) step(ctx context.Context, w *window) (isBusy bool, err error) 
 	return w.size >= fullWindow || c.leavesBacklog, nil
 }
 
-// poll has the source inspected if someone has begun to wait, and reports whether any table has a backlog.
+// poll asks for an inspection if a CatchUp has begun to wait, and reports whether any table has a backlog.
 func (s *session) poll(ctx context.Context) (hasBacklog bool, err error) {
 	var now time.Time
 	var asked *time.Time
@@ -301,7 +306,7 @@ func atSource(err error) error {
 	return sourceError{err}
 }
 
-// text is an error as it may be stored.
+// text returns an error's text, redacted and shortened so that it can be stored.
 func (f *Follower) text(err error) string {
 	const longest = 4000
 	return rows.Shorten(strings.ToValidUTF8(strings.ReplaceAll(f.Redact(drivers.Describe(err)), "\x00", `\0`), "\uFFFD"), longest)

@@ -19,21 +19,23 @@ import (
 type slice struct {
 	*member
 	steps []step
-	// olds and news have the rows that steps take away and bring. The last field of each is its step's place.
+	// olds and news have the rows that the steps remove and add. The last field of each row is the index of its step.
 	olds, news pgcopy.Buffer
 	// loadedOlds and loadedNews have them in the table's columns.
 	loadedOlds, loadedNews pgcopy.Buffer
-	// hasWholeTransaction says that none of the last transaction has been written. It begins after so many steps, olds and news.
+	// hasWholeTransaction says that no part of the last transaction has been written yet. begins has the numbers of
+	// steps, olds and news before that transaction.
 	hasWholeTransaction bool
 	begins              struct{ steps, olds, news int }
-	// isOpen says that the last step has had its Before, and waits for its Update.
+	// isOpen says that the last step has its old row, from a change of the kind Before, and waits for the new row of
+	// the Update.
 	isOpen         bool
 	oldKey, newKey []byte
 }
 
 // step is an insert, an update or a delete.
 type step struct {
-	// old and new are its rows in the slice, or -1.
+	// old and new are the indexes of its rows in olds and news, or -1.
 	old, new  int
 	isInsert  bool
 	unchanged []int
@@ -85,7 +87,7 @@ func (s *slice) add(from *pgcopy.Buffer, i int, n note, at int64) {
 	into.Int4(int32(len(s.steps) - 1))
 	into.EndRow()
 
-	// An update that keeps the primary key takes no row away.
+	// If an update does not change the primary key, its old row is not needed.
 	if last.old >= 0 && last.new >= 0 && len(s.key) > 0 {
 		s.oldKey = strategy.AppendKey(s.oldKey[:0], s.olds.Row(last.old), s.key)
 		s.newKey = strategy.AppendKey(s.newKey[:0], s.news.Row(last.new), s.key)
@@ -96,7 +98,7 @@ func (s *slice) add(from *pgcopy.Buffer, i int, n note, at int64) {
 	}
 }
 
-// hasBadKey reports whether an old row's primary key is only the nearest to the source's.
+// hasBadKey reports whether an old row has a bad value in its primary key, which may then differ from the source's.
 func (s *slice) hasBadKey(old int) bool {
 	row, start := s.olds.Row(old), s.olds.Start(old)
 	return slices.ContainsFunc(s.key, func(column int) bool { return s.olds.BadValueAt(start + row.Offset(column)) })
@@ -106,10 +108,11 @@ func (w writer) screen(u *update) convert.Screen {
 	return convert.Screen{Policy: u.OnBadValue, PrimaryKey: u.resumed.Stored.PrimaryKey, Tally: &u.tally}
 }
 
-// convert returns a slice's steps in the table's columns, each with its place in the slice. A row that is rejected is left out.
+// convert returns a slice's steps in the table's columns, and the index of each in the slice. A row that is rejected is
+// left out.
 func (w writer) convert(ctx context.Context, u *update, s *slice) (steps []strategy.Step, origins []int, err error) {
 	l := u.log.Layout
-	// A row as it was has been through on_bad_value before.
+	// An old row was counted by on_bad_value when it was new, so it is not counted again.
 	quiet := convert.Screen{Policy: spec.BadValueReject, KeepsNearest: u.OnBadValue == spec.BadValueMend}
 	isOldColumn := func(column drivers.Column) bool { return len(u.key) == 0 || slices.Contains(l.PrimaryKey, column.Name) }
 	olds, err := w.load(ctx, u, s, &s.olds, &s.loadedOlds, quiet, isOldColumn)

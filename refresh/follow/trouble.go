@@ -31,14 +31,14 @@ func blame(dataset string, err error) error {
 
 // trouble is what is to be done about a table that did not take its changes.
 type trouble struct {
-	// needsCare has them written in ever smaller parts, until the one that fails is found or none does.
+	// needsCare has the changes written in ever smaller parts, until they all succeed or the one that fails is found.
 	needsCare bool
-	// isBlocked has them wait in the backlog.
+	// isBlocked has the changes wait in the backlog, because the table is locked.
 	isBlocked bool
 	gap       *gap
 }
 
-// after returns what is to be done once a further try has failed.
+// after returns the trouble updated with the error of another attempt.
 func (t trouble) after(err error) trouble {
 	known, isGap := asGap(err)
 	mismatch, isMismatch := errors.AsType[*strategy.MismatchError](err)
@@ -63,7 +63,8 @@ func (t trouble) after(err error) trouble {
 	return t
 }
 
-// mayYieldToCare reports whether an error may be about one row, or only about the order in which collapsed changes were written.
+// mayYieldToCare reports whether writing the changes in smaller parts may get past an error. That is so if it may come
+// from one row, or only from the order in which the collapsed changes were written.
 func mayYieldToCare(err error) bool {
 	return table.IsDuplicate(err) || table.BreaksReference(err) || table.RefusesRow(err)
 }

@@ -9,7 +9,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
-// fullWindow is the size at which a window takes no further transaction. One transaction may be of any size, since its rows go to disk.
+// fullWindow is the size in bytes at which a window takes no further transaction. A single transaction may be of any
+// size, since its rows spill to disk.
 const fullWindow = 128 << 20
 
 // window is the changes that commit together.
@@ -17,7 +18,8 @@ type window struct {
 	members []*member
 	// changes has, for each member, its changes, or nil if it has none.
 	changes []*changes
-	// checkpoint is that of the last commit, and is zero if there is none. behind and readAt say how old that commit was when.
+	// checkpoint is that of the window's last transaction, and is zero if there is none. behind is how old that
+	// transaction was at the time readAt.
 	checkpoint drivers.Checkpoint
 	behind     time.Duration
 	readAt     time.Time
@@ -29,7 +31,7 @@ type window struct {
 	scratch rows.Scratch
 }
 
-// changes are one table's, with their masked values. Each row has a last field, which is a note.
+// changes are one table's changes in a window, already masked. The last field of each row is a note.
 type changes struct {
 	rows *rows.Spool
 	runs []run
@@ -37,13 +39,14 @@ type changes struct {
 	uncommitted int
 }
 
-// run is so many rows of one transaction.
+// run is a number of consecutive rows that belong to one transaction.
 type run struct {
 	Rows int
 	drivers.Commit
 }
 
-// note says what a row stands for: its kind, and then the positions of the unchanged columns or the reason for a gap.
+// note says what change a row stands for. Its first byte is the kind. The rest is the reason for a gap, or else the
+// positions of the unchanged columns that the log left out.
 type note []byte
 
 func appendNote(n note, change drivers.Change) note {
@@ -174,13 +177,14 @@ func (m *member) mask(buf *pgcopy.Buffer) error {
 	})
 }
 
-// piece is some of a table's changes. Its runs cover its rows exactly, so a transaction may have a run in several pieces.
+// piece is one buffer of a table's changes. Its runs cover exactly its rows, so a large transaction has a run in each
+// of several pieces.
 type piece struct {
 	// Columns is a digest of the rows' columns.
 	Columns string
 	Rows    pgcopy.Buffer
 	Runs    []run
-	// IsLast says that it ends a window, and so a transaction.
+	// IsLast says that the piece is the last of its window, and therefore ends a transaction.
 	IsLast bool
 }
 
