@@ -50,9 +50,10 @@ func (e *Engine) begin(ctx context.Context, conn *pgx.Conn, unit Unit, request R
 // already ended the call.
 func (e *Engine) lock(ctx context.Context, conn *pgx.Conn, unit Unit, request Request) (context.Context, *call, error) {
 	ctx, c := e.begin(ctx, conn, unit, request)
-	names := make([]string, len(unit.Members))
-	for i, member := range unit.Members {
-		names[i] = member.Dataset.Name
+	names, err := lockNames(ctx, conn, unit)
+	if err != nil {
+		defer c.end()
+		return nil, nil, c.explain(ctx, err)
 	}
 	take := ledger.TryLock
 	if slices.ContainsFunc(unit.Members, func(m Member) bool { return m.Dataset.Follow }) {
@@ -67,6 +68,25 @@ func (e *Engine) lock(ctx context.Context, conn *pgx.Conn, unit Unit, request Re
 	c.blockers = watchBlockers(ctx, e.Pool, lock.Process, c.log())
 	c.resources.OnClose(c.blockers.stop)
 	return ctx, c, nil
+}
+
+// lockNames lists the unit's datasets, and the followed datasets that foreign keys tie to them.
+func lockNames(ctx context.Context, conn *pgx.Conn, unit Unit) (names []string, err error) {
+	for _, member := range unit.Members {
+		if slices.Contains(names, member.Dataset.Name) {
+			continue
+		}
+		names = append(names, member.Dataset.Name)
+		if member.Follower == nil {
+			continue
+		}
+		tied, err := member.Follower.TiedTo(ctx, conn, member.Dataset.Name)
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, tied...)
+	}
+	return names, nil
 }
 
 // locked runs work in a call that holds the locks of the unit's datasets, and then ends the call.

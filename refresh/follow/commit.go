@@ -102,6 +102,9 @@ func (c *commit) writeTables(ctx context.Context, hasBacklog bool) error {
 	if err != nil {
 		return err
 	}
+	if err := c.holdBackTied(ctx, involved); err != nil {
+		return err
+	}
 	scratch := &rows.Scratch{}
 	defer scratch.Close()
 	statements := &pgx.Batch{}
@@ -140,6 +143,23 @@ func (c *commit) writeTables(ctx context.Context, hasBacklog bool) error {
 	}
 	c.hasGap = slices.ContainsFunc(updates, func(u *update) bool { return u.gap != nil })
 	return c.conn.SendBatch(ctx, statements).Close()
+}
+
+// holdBackTied treats the lock of a table as missed if that of a tied table was. A job takes and frees its locks one at a time.
+func (c *commit) holdBackTied(ctx context.Context, involved []involvement) error {
+	var missed []string
+	for _, t := range involved {
+		if !t.isLocked {
+			missed = append(missed, t.Name)
+		}
+	}
+	tied, err := c.TiedTo(ctx, c.conn, missed...)
+	for i := range involved {
+		if slices.Contains(tied, involved[i].Name) {
+			involved[i].isLocked = false
+		}
+	}
+	return err
 }
 
 func (c *commit) isAnyBlocked() bool {

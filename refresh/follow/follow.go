@@ -3,7 +3,7 @@
 // One session at a time reads a source's log, whichever process it is in. It gathers whole transactions into a window, and
 // commits the window's changes to all the tables along with the log's position. Only then does it acknowledge that position.
 //
-// A table that cannot take its changes steps aside, and holds up nothing:
+// A table that cannot take its changes steps aside, and holds up no other, unless a foreign key ties them (see TiedTo):
 //
 //   - While another session has its dataset's lock, as a load has, its changes wait in its backlog in the warehouse.
 //   - If the log cannot describe a change, the table is out of step. Its changes are dropped until a job has compared it with the source.

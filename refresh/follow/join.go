@@ -11,7 +11,6 @@ import (
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/refresh/ledger"
 	"github.com/rowmill/rowmill/refresh/plan"
-	"github.com/rowmill/rowmill/refresh/rows"
 	"github.com/rowmill/rowmill/refresh/spec"
 	"github.com/rowmill/rowmill/refresh/table"
 	"github.com/rowmill/rowmill/refresh/txn"
@@ -65,7 +64,7 @@ func (j *Joining) Need(ctx context.Context) (Need, error) {
 		return Need{Reason: s.Reason}, nil
 	}
 	var isWatched bool
-	m, err := j.member(ctx)
+	m, err := j.member(ctx, j.dataset)
 	if err == nil {
 		// The state and the table must be seen as of one moment, since the log's session goes on writing both.
 		err = pgx.BeginTxFunc(ctx, j.conn, pgx.TxOptions{IsoLevel: pgx.RepeatableRead}, func(pgx.Tx) error {
@@ -78,7 +77,7 @@ func (j *Joining) Need(ctx context.Context) (Need, error) {
 		})
 	}
 	if found, isGap := asGap(err); isGap {
-		return Need{Reason: found.reason}, j.fallOutOfStep(ctx, found)
+		return Need{Reason: found.reason}, j.fallOutOfStep(ctx, j.dataset.Name, found)
 	}
 	// If the table is locked, Drain finds out by whom.
 	if table.IsLockTimeout(err) {
@@ -87,24 +86,24 @@ func (j *Joining) Need(ctx context.Context) (Need, error) {
 	return Need{HasBacklog: s.HasBacklog, IsWatched: isWatched}, err
 }
 
-func (j *Joining) member(ctx context.Context) (*member, error) {
+func (j *Joining) member(ctx context.Context, d *spec.Dataset) (*member, error) {
 	var logged *drivers.LogTable
-	if err := j.conn.QueryRow(ctx, `select table_in_log from rowmill.followed where dataset = $1`, j.dataset.Name).Scan(&logged); err != nil {
+	if err := j.conn.QueryRow(ctx, `select table_in_log from rowmill.followed where dataset = $1`, d.Name).Scan(&logged); err != nil {
 		return nil, err
 	}
 	if logged == nil {
 		return nil, errNotRegistered
 	}
-	state, err := ledger.LoadState(ctx, j.conn, j.dataset.Name)
+	state, err := ledger.LoadState(ctx, j.conn, d.Name)
 	if err != nil {
 		return nil, err
 	}
-	return newMember(j.dataset, *logged, state)
+	return newMember(d, *logged, state)
 }
 
-func (j *Joining) fallOutOfStep(ctx context.Context, g gap) error {
+func (j *Joining) fallOutOfStep(ctx context.Context, dataset string, g gap) error {
 	statements := &pgx.Batch{}
-	j.follower.queueGap(statements, j.dataset.Name, g)
+	j.follower.queueGap(statements, dataset, g)
 	return j.conn.SendBatch(ctx, statements).Close()
 }
 
@@ -119,7 +118,7 @@ func (j *Joining) Prepare(ctx context.Context, occasion string) (reason string, 
 	if j.standing, err = standingOf(ctx, j.conn, j.dataset.Name); err != nil {
 		return "", err
 	}
-	return j.reason(), j.completeBatch(ctx)
+	return j.reason(), j.completeBatches(ctx, j.dataset.Name)
 }
 
 func (j *Joining) reason() string {
@@ -130,8 +129,8 @@ func (j *Joining) reason() string {
 	return cmp.Or(s.Reason, j.occasion)
 }
 
-func (j *Joining) completeBatch(ctx context.Context) error {
-	completed, err := completeBatches(ctx, j.conn, []string{j.dataset.Name}, 0)
+func (j *Joining) completeBatches(ctx context.Context, datasets ...string) error {
+	completed, err := completeBatches(ctx, j.conn, datasets, 0)
 	j.follower.report(completed)
 	return err
 }
@@ -152,64 +151,11 @@ func (j *Joining) Settle(ctx context.Context, to time.Time) error {
 		err = j.Drain(ctx)
 	}
 	if err != nil {
-		return j.fallOutOfStep(ctx, gap{"rows were erased while the log could not be read", err})
+		return j.fallOutOfStep(ctx, j.dataset.Name, gap{"rows were erased while the log could not be read", err})
 	}
 	// A table that is out of step has no use for its backlog.
 	_, err = j.conn.Exec(ctx, `delete from rowmill.backlog where dataset = $1 and not (select is_in_step from rowmill.followed where dataset = $1)`, j.dataset.Name)
 	return err
-}
-
-// Drain writes the backlog into the table. A change that cannot be written leaves the table out of step, and is no error.
-func (j *Joining) Drain(ctx context.Context) error { return j.drain(ctx, nil) }
-
-// drain is Drain or, with within, writes just the transactions that a snapshot sees, and leaves the backlog for the others.
-func (j *Joining) drain(ctx context.Context, within *drivers.LogSnapshot) error {
-	name, stages := j.dataset.Name, table.NewStages(j.conn)
-	for pending := (trouble{}); ; {
-		s, err := standingOf(ctx, j.conn, name)
-		if err != nil || !s.IsInStep {
-			return err
-		}
-		m, err := j.member(ctx)
-		if err != nil {
-			return err
-		}
-		u := &update{member: m, standing: s, within: within, isCareful: pending.needsCare, pieces: takeBacklog(ctx, j.conn, name, wholeBacklog, new(bool))}
-		if within != nil {
-			u.pieces = func(yield func(*piece) error) error {
-				_, _, err := readBacklog(ctx, j.conn, name, wholeBacklog, yield)
-				return err
-			}
-		}
-		err = txn.Commit(ctx, j.conn, func(pgx.Tx) error { return j.write(ctx, u, stages) })
-		failure, isAboutTable := errors.AsType[tableError](err)
-		if !isAboutTable || ctx.Err() != nil || j.conn.IsClosed() {
-			return errors.Join(err, j.completeBatch(ctx))
-		}
-		switch pending = pending.after(failure.error); {
-		case pending.isBlocked:
-			return failure.error
-		case pending.gap != nil:
-			return j.fallOutOfStep(ctx, *pending.gap)
-		}
-	}
-}
-
-func (j *Joining) write(ctx context.Context, u *update, stages *table.Stages) error {
-	scratch := &rows.Scratch{}
-	defer scratch.Close()
-	statements := &pgx.Batch{}
-	w := writer{Follower: j.follower, conn: j.conn, stages: stages, scratch: scratch}
-	if err := w.write(ctx, []*update{u}, statements); err != nil {
-		return err
-	}
-	if u.within != nil {
-		statements.Queue(`update rowmill.followed set snapshot = $2 where dataset = $1`, u.Name, u.within)
-	}
-	if err := j.conn.SendBatch(ctx, statements).Close(); err != nil {
-		return err
-	}
-	return stages.Drop(ctx)
 }
 
 // ValidFrom is the time by which the comparison dates versions: that of its snapshot, by the source's clock like the log's.

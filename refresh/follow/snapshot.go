@@ -47,7 +47,7 @@ func (j *Joining) Begin(ctx context.Context) (drivers.Session, error) {
 		if err != nil {
 			return nil, err
 		}
-		isAligned, err := j.alignAll(ctx, snapshot)
+		isAligned, err := j.align(ctx, snapshot)
 		if isAligned {
 			return session, nil
 		}
@@ -76,32 +76,42 @@ func (j *Joining) beginAtSource(ctx context.Context, tables []drivers.Query) (dr
 	return j.follower.ChangeLog.Begin(ctx, tables[0])
 }
 
-func (j *Joining) alignAll(ctx context.Context, snapshot drivers.LogSnapshot) (bool, error) {
+// align gives the transactions that a snapshot sees to those of the sharers, and of the tables tied to them, that are in step.
+// It reports false if a sharer has fallen out of step meanwhile.
+func (j *Joining) align(ctx context.Context, snapshot drivers.LogSnapshot) (isAligned bool, err error) {
+	d := drain{Joining: j, within: &snapshot}
+	var inStep []*Joining
 	for _, one := range j.sharers() {
 		one.snapshot = snapshot
-		if isAligned, err := one.align(ctx); !isAligned {
-			return false, err
+		d.own = append(d.own, one.dataset.Name)
+		if one.standing.IsInStep {
+			inStep = append(inStep, one)
+		} else {
+			d.unread = append(d.unread, one.dataset.Name)
 		}
 	}
-	return true, nil
-}
-
-// align gives a table that is in step the transactions that the snapshot sees. It reports false if the table has fallen out of step meanwhile.
-func (j *Joining) align(ctx context.Context) (bool, error) {
-	if !j.standing.IsInStep {
+	if d.others, err = j.follower.TiedTo(ctx, j.conn, d.own...); err != nil {
+		return false, err
+	}
+	if len(inStep) == 0 && len(d.others) == 0 {
 		return true, nil
 	}
 	defer holdOffIdleTimeout(ctx)()
 	if _, err := j.follower.CatchUp(ctx, time.Time{}); err != nil {
 		return false, err
 	}
-	if err := j.drain(ctx, &j.snapshot); err != nil {
+	if err := d.run(ctx); err != nil {
 		return false, err
 	}
-	// The epoch stays the one from before the snapshot.
-	now, err := standingOf(ctx, j.conn, j.dataset.Name)
-	j.standing.VersionTime = now.VersionTime
-	return err == nil && now.IsInStep, err
+	for _, one := range inStep {
+		now, err := standingOf(ctx, j.conn, one.dataset.Name)
+		if err != nil || !now.IsInStep {
+			return false, err
+		}
+		// The epoch stays the one from before the snapshot.
+		one.standing.VersionTime = now.VersionTime
+	}
+	return true, nil
 }
 
 // holdOffIdleTimeout keeps the time until stop is called from counting as the source's silence.

@@ -3,6 +3,7 @@ package follow_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -46,6 +47,56 @@ func TestTiedTablesAreComparedAsOfOneMoment(t *testing.T) {
 
 	m.refreshAll()
 	m.want(fmt.Sprintf(familySQL, "s."), m.source.Rows(fmt.Sprintf(familySQL, "")))
+}
+
+// keepMoving has the source change just before and just after each snapshot, and has the log read each time.
+func (m *mill) keepMoving(change string) {
+	m.follower.ChangeLog = movingJointLog{m.follower.ChangeLog, func() {
+		m.source.Exec(change)
+		_, err := m.follower.CatchUp(m.t.Context(), time.Time{})
+		m.must(err)
+	}}
+}
+
+type movingJointLog struct {
+	drivers.ChangeLog
+	move func()
+}
+
+func (l movingJointLog) BeginAll(ctx context.Context, tables []drivers.Query) (drivers.Session, drivers.LogSnapshot, error) {
+	l.move()
+	defer l.move()
+	return l.ChangeLog.(drivers.JointLog).BeginAll(ctx, tables)
+}
+
+func TestCheckingATiedTableOfABusySourceLeavesAllInStep(t *testing.T) {
+	t.Parallel()
+	m := newTiedMill(t)
+	m.keepMoving(moveSQL)
+	for _, member := range m.members {
+		m.must(m.run(member, ""))
+		m.must(m.run(member, refresh.KindReconcile))
+	}
+	m.refreshAll()
+	m.want(fmt.Sprintf(familySQL, "s."), []string{"9|9"})
+	m.want(`select reason from rowmill.batches where kind = 'refresh' and reason <> 'it began to follow the log'`, nil)
+}
+
+func TestAChildIsMendedWhileItsParentKeepsLosingRows(t *testing.T) {
+	t.Parallel()
+	for _, onDelete := range []string{"no action", "cascade"} {
+		t.Run(onDelete, func(t *testing.T) {
+			t.Parallel()
+			m := newTiedMill(t)
+			m.warehouse.Exec(`alter table s.children drop constraint children_parent_fkey, add foreign key (parent) references s.parents on delete ` + onDelete)
+			m.source.Exec(`alter table children add note text`)
+			m.keepMoving(moveSQL)
+			m.must(m.run(m.members[slices.IndexFunc(m.members, func(one refresh.Member) bool { return one.Dataset.Name == "children" })], refresh.KindRefresh))
+			m.want(`select dataset from rowmill.followed where reason is not null`, nil)
+			m.refreshAll()
+			m.want(fmt.Sprintf(familySQL, "s."), m.source.Rows(fmt.Sprintf(familySQL, "")))
+		})
+	}
 }
 
 func TestTiedTablesTakeTheirBacklogsTogether(t *testing.T) {

@@ -191,21 +191,26 @@ func queueCheck(statements *pgx.Batch, dataset, reason string) {
 	statements.Queue(`update rowmill.followed set epoch = default, reason = coalesce(reason, $2) where dataset = $1`, dataset, reason)
 }
 
+const (
+	cascadeReason       = "a foreign key in the warehouse passed a delete on to it"
+	updateCascadeReason = "a foreign key in the warehouse passed an update on to it"
+)
+
 // QueueCascade has the followed tables compared that may have lost rows to a delete which foreign keys passed on to some tables, named as SQL.
 // The log would not bring back a row that its source still has.
 func QueueCascade(statements *pgx.Batch, tables []string) {
-	queueReached(statements, tables, "a foreign key in the warehouse passed a delete on to it")
+	queueReached(statements, tables, cascadeReason)
 }
 
 // QueueUpdateCascade is QueueCascade for an update. A table that is ahead of its parent may have had the very value that was replaced.
 func QueueUpdateCascade(statements *pgx.Batch, tables []string) {
-	queueReached(statements, tables, "a foreign key in the warehouse passed an update on to it")
+	queueReached(statements, tables, updateCascadeReason)
 }
 
-func queueReached(statements *pgx.Batch, tables []string, reason string) {
+func queueReached(statements *pgx.Batch, tables []string, reason string, except ...string) {
 	if tables == nil {
 		return
 	}
 	statements.Queue(`update rowmill.followed set epoch = default, reason = coalesce(reason, $2)
-		where exists (table rowmill.followed) and dataset in (`+table.DatasetsReachedSQL+`)`, tables, reason)
+		where exists (table rowmill.followed) and dataset <> all (coalesce($3::text[], '{}')) and dataset in (`+table.DatasetsReachedSQL+`)`, tables, reason, except)
 }

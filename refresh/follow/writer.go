@@ -28,6 +28,9 @@ type writer struct {
 	scratch *rows.Scratch
 	// from and to are the log's positions, as the batches show them.
 	from, to string
+	// unread are the datasets that are out of step, and whose comparison has begun but has yet to read their tables.
+	// It will find what a foreign key does to them now, so they need no further one.
+	unread []string
 }
 
 // update is one table's part in that transaction.
@@ -175,8 +178,8 @@ func (w writer) record(ctx context.Context, u *update, statements *pgx.Batch) (e
 	if u.gap != nil {
 		w.queueGap(statements, u.Name, *u.gap)
 	}
-	QueueCascade(statements, written.CascadedTo)
-	QueueUpdateCascade(statements, written.UpdateCascadedTo)
+	queueReached(statements, written.CascadedTo, cascadeReason, w.unread...)
+	queueReached(statements, written.UpdateCascadedTo, updateCascadeReason, w.unread...)
 	if written.Batch == 0 {
 		return nil
 	}
