@@ -291,12 +291,13 @@ func TestBadValuesAndHiddenColumnsAreTreatedAsInAnyRefresh(t *testing.T) {
 }
 
 func TestARoleThatOnlyReadsFollowsAnAdministratorsPublication(t *testing.T) {
-	s := newFollowSite(t, "select", followed("items", "items", "replace"))
+	s := newFollowSite(t, "select", followed("items", "public.items", "replace"))
 	role := s.logRole()
-	s.each(itemsSchema, `grant select on items to `+role, `alter role `+role+` noreplication`)
+	s.each(itemsSchema, `revoke usage on schema public from public`, `alter role `+role+` noreplication`)
+	usage, selection := `grant usage on schema public to `+role+`;`, `grant select on public.items to `+role+`;`
 	const creation = `create publication "rowmill" for table public.items;`
-	s.run("check --connect", 1, "alter role "+role+" replication;", creation, `set publication = "rowmill"`)
-	s.each(`alter role `+role+` replication`, creation)
+	s.run("check --connect", 1, "alter role "+role+" replication;", usage, selection, creation, `set publication = "rowmill"`)
+	s.each(`alter role `+role+` replication`, usage, selection, creation)
 	s.write("conf.d/shop.toml", shopSource+`publication = "rowmill"`)
 	s.run("check --connect", 0)
 	s.run("refresh items", 0)

@@ -51,6 +51,9 @@ func (l *changeLog) Check(ctx context.Context, name string, tables []drivers.Que
 			return nil
 		}
 		found, err := l.lookUp(ctx, c, l.publicationOf(name), tables)
+		if fault := missingGrants(facts.Role, found); fault != nil {
+			faults = append(faults, fault)
+		}
 		faults = append(faults, l.publicationOf(name).faults(facts, found)...)
 		return err
 	})

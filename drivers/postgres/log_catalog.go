@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rowmill/rowmill/drivers"
 )
@@ -30,6 +31,9 @@ type tableFacts struct {
 	// Leaves hold its rows: its partitions, or else the table itself.
 	Leaves      []leafFacts
 	Publication publicationFacts
+	// MayRead says that the role has SELECT on some of its columns. ClosedSchema is its quoted schema, if the role lacks USAGE on that.
+	MayRead      bool
+	ClosedSchema string
 
 	// asked is the name that the dataset gives.
 	asked string
@@ -89,6 +93,24 @@ func (l *changeLog) lookUp(ctx context.Context, c control, pub publication, tabl
 		found[i].asked = tables[i].Table
 	}
 	return found, err
+}
+
+// missingGrants has the statements that would let a role read some tables, as their loads must. It is nil if none is needed.
+func missingGrants(role string, tables []tableFacts) error {
+	var statements []string
+	for _, t := range tables {
+		if t.ClosedSchema != "" {
+			statements = append(statements, fmt.Sprintf("grant usage on schema %s to %s;", t.ClosedSchema, role))
+		}
+		if t.OID != 0 && !t.MayRead {
+			statements = append(statements, fmt.Sprintf("grant select on %s to %s;", t.Name, role))
+		}
+	}
+	if statements == nil {
+		return nil
+	}
+	slices.Sort(statements)
+	return errors.New("the role may not read all the tables; have an administrator run:\n  " + strings.Join(slices.Compact(statements), "\n  "))
 }
 
 // fault says why the table cannot be followed whatever the publication has, or is nil. Such a table must not be published.

@@ -12,6 +12,8 @@ select pg_catalog.json_agg(pg_catalog.json_build_object(
     'Name', t.relnamespace::regnamespace::text || '.' || pg_catalog.quote_ident(t.relname),
     'Kind', t.relkind,
     'IsOwned', pg_catalog.pg_has_role(t.relowner, 'usage'),
+    'MayRead', pg_catalog.has_any_column_privilege(t.oid, 'select'),
+    'ClosedSchema', case when not pg_catalog.has_schema_privilege(t.relnamespace, 'usage') then t.relnamespace::regnamespace::text end,
     'IsSecured', pg_catalog.row_security_active(t.oid),
     'IsPartition', t.relispartition,
     'HasHeirs', t.relkind = 'r' and exists (select from pg_catalog.pg_inherits where inhparent = t.oid),
