@@ -106,6 +106,9 @@ func (d *daemon) work(ctx context.Context) error {
 	defer background.Wait()
 	defer exit()
 
+	stopWatching := warehouse.WatchLockWaits(ctx, d.process.Control, func(session string) {
+		d.Log.Warn("waiting for a lock in the warehouse", "blocked_by", session)
+	})
 	err = d.whenWarehouseIsUp(ctx, func() error {
 		if err := sql.Migrate(ctx, d.process.Control); err != nil {
 			return err
@@ -122,6 +125,7 @@ func (d *daemon) work(ctx context.Context) error {
 		}
 		return runner.Start(alive)
 	})
+	stopWatching()
 	if ctx.Err() != nil && err != nil {
 		return nil
 	}

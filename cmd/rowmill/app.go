@@ -25,6 +25,7 @@ import (
 	"github.com/rowmill/rowmill/drivers/all"
 	"github.com/rowmill/rowmill/drivers/pgstream"
 	"github.com/rowmill/rowmill/refresh"
+	"github.com/rowmill/rowmill/refresh/ledger"
 	"github.com/rowmill/rowmill/sql"
 )
 
@@ -136,6 +137,9 @@ func (a *app) connect(ctx context.Context) (*pgxpool.Pool, error) {
 		return nil, fmt.Errorf("warehouse: %w", pgstream.Refusal(err))
 	}
 	a.pool = pool
+	a.closers = append(a.closers, warehouse.WatchLockWaits(ctx, pool, func(session string) {
+		fmt.Fprintf(a.errs, "rowmill: waiting for a lock in the warehouse, held by %s\n", indented(session))
+	}))
 	return pool, nil
 }
 
@@ -230,11 +234,18 @@ func (a *app) betweenRefreshes(ctx context.Context, conf *config.Config, name st
 	})
 }
 
-// whenFree calls try until it no longer finds its datasets busy. If that takes long, it says so after a name.
+// whenFree calls try until it no longer finds its datasets busy. If that takes long, it names the holder of their lock, after the given name.
 func (a *app) whenFree(ctx context.Context, name string, try func() error) error {
-	if err := jobs.WhenFree(ctx, time.Second, try); !errors.Is(err, refresh.ErrBusy) {
+	err := jobs.WhenFree(ctx, time.Second, try)
+	if !errors.Is(err, refresh.ErrBusy) {
 		return err
 	}
-	fmt.Fprintf(a.errs, "%s: waiting for the refresh under way\n", name)
+	if holder := ledger.Holder(ctx, a.pool, err); holder != "" {
+		printHolder(a.errs, name, holder)
+	}
 	return jobs.WhenFree(ctx, math.MaxInt64, try)
+}
+
+func printHolder(out io.Writer, name, holder string) {
+	fmt.Fprintf(out, "%s: waiting for the dataset's lock, held by %s\n", name, indented(holder))
 }

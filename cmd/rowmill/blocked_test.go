@@ -55,3 +55,52 @@ func TestALockedRowIsBackedOffFromAndNamedOnlyWhileItIsHeld(t *testing.T) {
 	s.must(analyst.Close(t.Context()))
 	s.await(`select count(blocked_by) from rowmill.datasets`, "0")
 }
+
+// holdLock runs a statement in a transaction that stays open, and returns a pattern that matches the name of its session.
+func (s *site) holdLock(statement string) (session string, release func()) {
+	s.t.Helper()
+	conn, err := pgx.Connect(s.t.Context(), s.warehouse.URL)
+	s.must(err)
+	release = func() { conn.Close(s.t.Context()) }
+	s.t.Cleanup(release)
+	_, err = conn.Exec(s.t.Context(), `set application_name = 'psql'; begin; `+statement)
+	s.must(err)
+	return fmt.Sprintf(`process %d \(role .*psql`, conn.PgConn().PID()), release
+}
+
+func TestAWaitForADatasetsLockNamesItsHolder(t *testing.T) {
+	s := newSite(t, dataset("items", "items", "replace"))
+	s.run("refresh items", 0)
+	daemon := s.daemon()
+	session, release := s.holdLock(`select pg_advisory_xact_lock(rowmill.lock_key('items'))`)
+	commands := []*process{s.start("refresh", "items"), s.start("verify", "items")}
+	for _, command := range commands {
+		command.prints(`items: waiting for the dataset's lock, held by ` + session)
+	}
+	daemon.prints(`job waits for its dataset's lock.* held_by="` + session)
+	release()
+	for _, command := range commands {
+		command.exits(0)
+	}
+	s.want(`select id from rowmill.jobs where waits_for is not null`)
+}
+
+func TestAWaitForAnUncommittedRequestNamesItsSession(t *testing.T) {
+	s := newSite(t, dataset("items", "items", "replace"))
+	s.run("refresh items", 0)
+	operator, _ := s.operator()
+	session, release := s.holdLock(`select rowmill.refresh('items')`)
+	command := operator.start("pause", "items")
+	command.prints(`waiting for a lock in the warehouse, held by ` + session)
+	release()
+	command.exits(0)
+}
+
+func TestAWaitToMigrateNamesTheSessionInTheWay(t *testing.T) {
+	s := newSite(t, dataset("items", "items", "replace"))
+	session, release := s.holdLock(`select pg_advisory_xact_lock(hashtextextended('rowmill migration', 0))`)
+	daemon := s.start("run", "--listen", "127.0.0.1:0")
+	daemon.prints(`waiting for a lock in the warehouse.* blocked_by="` + session)
+	release()
+	daemon.prints(`msg=ready`)
+}

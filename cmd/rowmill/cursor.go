@@ -8,6 +8,7 @@ import (
 
 	"github.com/rowmill/rowmill/daemon/jobs"
 	"github.com/rowmill/rowmill/daemon/warehouse"
+	"github.com/rowmill/rowmill/refresh/spec"
 )
 
 func (a *app) cursorCommand() *cobra.Command {
@@ -27,7 +28,7 @@ is under way, and settles any doubt about which key and table the cursor belongs
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if cmd.Flags().Changed("set") {
 			if *value == "" {
-				return wrongCallf(`--set needs a value; to start over, run "rowmill refresh %s --full"`, args[0])
+				return wrongCallf(`--set needs a value; to start over, run "rowmill refresh %s --full"`, spec.ShellWord(args[0]))
 			}
 			conf, names, err := a.configured(&selection{}, args...)
 			if err != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/riverqueue/river/rivertype"
 
@@ -23,14 +24,15 @@ type jobResult struct {
 	State   rivertype.JobState `json:"state"`
 	Error   string             `json:"error,omitempty"`
 	Batch   *warehouse.Batch   `json:"batch,omitempty"`
+
+	// wayBack is the command that would undo a revert, or empty if none would be accepted.
+	wayBack string
 }
 
 // doJobs has the request worked, by a daemon or else by this process, and shows how it goes.
 func (a *app) doJobs(ctx context.Context, conf *config.Config, request jobs.Request) error {
-	for _, name := range request.Names {
-		if dataset := conf.Datasets[name]; dataset != nil && !dataset.Enabled {
-			return wrongCallf("dataset %q has enabled = false", name)
-		}
+	if err := refuseDisabled(conf, request.Names...); err != nil {
+		return err
 	}
 	// A terminal that closes must leave no job behind. Under nohup the command goes on.
 	if !signal.Ignored(syscall.SIGHUP) {
@@ -47,19 +49,15 @@ func (a *app) doJobs(ctx context.Context, conf *config.Config, request jobs.Requ
 	}
 	process.Load(conf)
 
-	shown := jobReport{app: a, progress: newProgress(a.errs), retried: map[int64]int{}, blocked: map[int64]bool{}, results: []jobResult{}}
-	err = process.Do(ctx, request, func(statuses []jobs.Status) error { return shown.update(ctx, statuses) })
-	shown.progress.clear()
-	if err != nil {
-		return err
-	}
-	if a.json {
-		if err := a.printJSON(shown.results); err != nil {
-			return err
+	shown := newJobReport(a)
+	return shown.finish(process.Do(ctx, request, func(statuses []jobs.Status) error { return shown.update(ctx, statuses) }))
+}
+
+func refuseDisabled(conf *config.Config, names ...string) error {
+	for _, name := range names {
+		if dataset := conf.Datasets[name]; dataset != nil && !dataset.Enabled {
+			return wrongCallf("dataset %q has enabled = false", name)
 		}
-	}
-	if shown.failed {
-		return errReported
 	}
 	return nil
 }
@@ -68,12 +66,32 @@ func (a *app) doJobs(ctx context.Context, conf *config.Config, request jobs.Requ
 type jobReport struct {
 	*app
 	progress *progress
+	began    time.Time
 	// retried is the last failed attempt that was shown, by job.
 	retried map[int64]int
-	// blocked has the jobs that were shown to wait for a lock.
-	blocked map[int64]bool
-	results []jobResult
-	failed  bool
+	// blocked has the jobs that were shown to wait for a table's lock, and held those that were shown to wait for their dataset's.
+	blocked, held map[int64]bool
+	results       []jobResult
+	failed        bool
+}
+
+func newJobReport(a *app) *jobReport {
+	return &jobReport{
+		app: a, progress: newProgress(a.errs), began: time.Now(),
+		retried: map[int64]int{}, blocked: map[int64]bool{}, held: map[int64]bool{}, results: []jobResult{},
+	}
+}
+
+// finish takes the error with which the jobs stopped being followed, and returns the command's.
+func (r *jobReport) finish(err error) error {
+	r.progress.clear()
+	if err == nil && r.json {
+		err = r.printJSON(r.results)
+	}
+	if err == nil && r.failed {
+		return errReported
+	}
+	return err
 }
 
 func (r *jobReport) update(ctx context.Context, statuses []jobs.Status) error {
@@ -94,6 +112,12 @@ func (r *jobReport) update(ctx context.Context, statuses []jobs.Status) error {
 				fmt.Fprintf(r.errs, "%s: waiting for a lock held by %s\n", status.Unit, indented(status.Blocker))
 			}
 			r.blocked[status.Job] = true
+		case status.Holder != "":
+			if !r.held[status.Job] && time.Since(r.began) > quietFor {
+				r.held[status.Job] = true
+				r.progress.clear()
+				printHolder(r.errs, status.Unit, status.Holder)
+			}
 		case status.State == rivertype.JobStateRetryable && r.retried[status.Job] != status.Attempt:
 			r.retried[status.Job] = status.Attempt
 			r.progress.clear()
@@ -180,6 +204,9 @@ func (r *jobReport) resultsOf(ctx context.Context, status jobs.Status) (results 
 	for _, batch := range batches {
 		result := whole
 		result.Dataset, result.Batch = batch.Dataset, &batch
+		if status.Kind == jobs.Revert && !status.Since && !r.json {
+			result.wayBack = wayBack(ctx, r.pool, batch)
+		}
 		if batch.Dataset != status.Unit {
 			result.Group = status.Unit
 		}

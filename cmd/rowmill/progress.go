@@ -108,6 +108,9 @@ func (p *progress) describe(open []jobs.Status) (lines []string) {
 		case job.Blocker != "":
 			unshown--
 			lines = append(lines, fmt.Sprintf("%s: still waiting for the lock of %s", job.Unit, printable(job.Blocker)))
+		case job.Holder != "":
+			unshown--
+			lines = append(lines, fmt.Sprintf("%s: waiting for %s", job.Unit, printable(job.Holder)))
 		case job.Behind != "":
 			unshown--
 			lines = append(lines, fmt.Sprintf("%s: waiting for %s, which is older", job.Unit, job.Behind))

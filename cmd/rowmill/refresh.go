@@ -19,7 +19,10 @@ func (a *app) refreshCommand() *cobra.Command {
 		Short: "Refresh datasets now, and wait",
 		Long: `Refresh datasets now, and wait. A running daemon that has the dataset does the
 work; if there is none, this process does. A paused dataset is refreshed too.
-Naming a group, or any of its datasets, refreshes them all in one transaction.`,
+Naming a group, or any of its datasets, refreshes them all in one transaction.
+
+With no config, it needs only the warehouse's URL and an operator's grants:
+it asks a running daemon, and waits.`,
 		Example: `  rowmill refresh orders customers
   rowmill refresh --tag nightly --json
   rowmill refresh orders --full
@@ -37,6 +40,7 @@ Naming a group, or any of its datasets, refreshes them all in one transaction.`,
 	retries := cmd.Flags().Uint16("retries", 0, "further attempts after a retryable fault (default: the dataset's retries)")
 	var keepHistory duration
 	cmd.Flags().Var(&keepHistory, "keep-history", "how long to keep the records of batches, if no daemon runs (default: as last given, or 30d)")
+	asker := newDaemonAsker(a, cmd)
 	a.workersFlag(cmd)
 	a.jsonFlag(cmd)
 	cmd.Args = selected.required
@@ -53,6 +57,10 @@ Naming a group, or any of its datasets, refreshes them all in one transaction.`,
 		if *force && kind != jobs.Full && kind != jobs.Backfill {
 			return wrongCallf("--force applies only to --full, --from and --to")
 		}
+		request := jobs.Request{Kind: kind, Options: jobs.Options{Force: *force, From: *from, To: *to}}
+		if asker.applies(cmd) {
+			return asker.refresh(cmd, selected, args, request)
+		}
 		conf, names, err := a.configured(selected, args...)
 		if err != nil {
 			return err
@@ -62,12 +70,13 @@ Naming a group, or any of its datasets, refreshes them all in one transaction.`,
 				return err
 			}
 		}
-		request := jobs.Request{Kind: kind, Names: names, Options: jobs.Options{Force: *force, From: *from, To: *to}}
+		request.Names = names
 		if cmd.Flags().Changed("retries") {
 			request.Retries = new(int(*retries))
 		}
 		err = a.doJobs(cmd.Context(), conf, request)
 		if err == nil || errors.Is(err, errReported) {
+			a.warnOfDropped(cmd.Context(), conf, selected)
 			a.prune(cmd.Context(), keepHistory)
 			a.tidyLogs(cmd.Context(), conf)
 		}

@@ -1,15 +1,16 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/dustin/go-humanize"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/rowmill/rowmill/daemon/jobs"
 	"github.com/rowmill/rowmill/daemon/warehouse"
-	"github.com/rowmill/rowmill/refresh"
 	"github.com/rowmill/rowmill/refresh/spec"
 )
 
@@ -19,13 +20,11 @@ type summaryLine struct{ dataset, text string }
 // summaries has a line for each result of a job that has completed. A revert since a time has one for each dataset.
 func summaries(status jobs.Status, results []jobResult) (lines []summaryLine) {
 	reverted := map[string][]int64{}
-	// A replay takes all the batches of a commit, or none.
-	replayable := !slices.ContainsFunc(results, jobResult.cameFromComparing)
 	for _, result := range results {
 		if status.Since && result.Batch != nil {
 			reverted[result.Dataset] = append(reverted[result.Dataset], result.Batch.ID)
 		} else {
-			lines = append(lines, summaryLine{result.Dataset, result.summary(status.Rewind, replayable)})
+			lines = append(lines, summaryLine{result.Dataset, result.summary(status.Rewind)})
 		}
 	}
 	for _, dataset := range slices.Sorted(maps.Keys(reverted)) {
@@ -47,11 +46,23 @@ func summaries(status jobs.Status, results []jobResult) (lines []summaryLine) {
 	return lines
 }
 
-func (r jobResult) cameFromComparing() bool {
-	return r.Batch != nil && slices.Contains([]spec.Kind{spec.KindRepair, spec.KindDeletes, spec.KindBackfill}, spec.Kind(r.Batch.Kind))
+// wayBack returns the command that would bring back what a revert of the batch took away, or "" if that would be refused.
+func wayBack(ctx context.Context, pool *pgxpool.Pool, b warehouse.Batch) string {
+	switch {
+	case cameFromComparing(b) && jobs.WouldAccept(ctx, pool, b.Dataset):
+		return "rowmill verify " + spec.ShellWord(b.Dataset) + " --repair"
+	case jobs.WouldReplay(ctx, pool, b.Dataset, b.ID):
+		return fmt.Sprintf("rowmill replay %d", b.ID)
+	default:
+		return ""
+	}
 }
 
-func (r jobResult) summary(rewind, replayable bool) string {
+func cameFromComparing(b warehouse.Batch) bool {
+	return b.Kind == string(spec.KindRepair) || b.Kind == string(spec.KindDeletes)
+}
+
+func (r jobResult) summary(rewind bool) string {
 	b := r.Batch
 	switch {
 	case r.Kind == jobs.Deliver:
@@ -64,10 +75,12 @@ func (r jobResult) summary(rewind, replayable bool) string {
 		return "done"
 	case r.Kind == jobs.Revert && b.CursorTo != nil && rewind:
 		return fmt.Sprintf("batch %d reverted, and the cursor rewound", b.ID)
-	case r.Kind == jobs.Revert && (b.Kind == string(refresh.KindRepair) || b.Kind == string(refresh.KindDeletes)):
-		return fmt.Sprintf("batch %d reverted; it came from comparing the table with its source, so to make it again, run \"rowmill verify %s --repair\"", b.ID, spec.ShellWord(b.Dataset))
-	case r.Kind == jobs.Revert && b.CursorTo != nil && replayable:
-		return fmt.Sprintf("batch %d reverted; the cursor stays where it is (\"rowmill replay %[1]d\" brings the rows back)", b.ID)
+	case r.Kind == jobs.Revert && r.wayBack != "" && cameFromComparing(*b):
+		return fmt.Sprintf(`batch %d reverted; it came from comparing the table with its source, so to make it again, run "%s"`, b.ID, r.wayBack)
+	case r.Kind == jobs.Revert && r.wayBack != "" && b.CursorTo != nil:
+		return fmt.Sprintf(`batch %d reverted; the cursor stays where it is ("%s" brings the rows back)`, b.ID, r.wayBack)
+	case r.Kind == jobs.Revert && b.CursorTo != nil:
+		return fmt.Sprintf("batch %d reverted; the cursor stays where it is", b.ID)
 	case r.Kind == jobs.Revert:
 		return fmt.Sprintf("batch %d reverted", b.ID)
 	case r.Kind == jobs.Replay:

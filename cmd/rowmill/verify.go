@@ -80,6 +80,9 @@ func (a *app) verifyAll(ctx context.Context, conf *config.Config, names []string
 			if !a.json {
 				a.printReport(name, report)
 			}
+			if !a.json && report.Differs() && refuseDisabled(conf, name) == nil {
+				fmt.Fprintf(a.out, "To mend it: rowmill verify %s --repair\n", spec.ShellWord(name))
+			}
 		}
 	}
 	return reports, failed
@@ -114,9 +117,6 @@ func (a *app) printReport(name string, report refresh.Report) {
 	}
 	if allowed.Mended > 0 {
 		fmt.Fprintf(a.out, "  %s, allowed by on_bad_value\n", plural(allowed.Mended, "mended row"))
-	}
-	if report.Differs() {
-		fmt.Fprintf(a.out, "To mend it: rowmill verify %s --repair\n", spec.ShellWord(name))
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/riverqueue/river/rivertype"
 
 	"github.com/rowmill/rowmill/daemon/warehouse"
+	"github.com/rowmill/rowmill/refresh/spec"
 )
 
 const (
@@ -75,7 +76,11 @@ func (p *Process) Do(ctx context.Context, request Request, report func([]Status)
 	defer func() {
 		cleanup := context.WithoutCancel(ctx)
 		if err != nil {
-			err = errors.Join(cmp.Or(ctx.Err(), err), p.exec(cleanup, `select rowmill.abandon_jobs($1)`, p.ID))
+			err = cmp.Or(ctx.Err(), err)
+			// A refusal is shown without its SQLSTATE only if it is not wrapped.
+			if abandonErr := p.exec(cleanup, `select rowmill.abandon_jobs($1)`, p.ID); abandonErr != nil {
+				err = errors.Join(err, abandonErr)
+			}
 		}
 		p.warn(cleanup, "could not stop the workers", runner.Abort(cleanup))
 		stop()
@@ -194,8 +199,12 @@ func refuseEndlessWait(s situation) error {
 			continue
 		}
 		if first := order.first(j); first != nil && !first.workable && !first.unit.HasProcess {
-			return fmt.Errorf(`job %d (%s) of %q was asked for earlier and goes first, but no running process has that dataset or group; `+
-				`run "rowmill refresh %[3]s" or a daemon to work it, or drop it with "rowmill cancel %[3]s"`, first.Job, first.Kind, first.Args.Unit)
+			remedy := fmt.Sprintf(`drop it with "rowmill cancel %s"`, spec.ShellWord(first.Args.Unit))
+			if first.unit.Enabled {
+				remedy = fmt.Sprintf(`run "rowmill refresh %s" or a daemon to work it, or %s`, spec.ShellWord(first.Args.Unit), remedy)
+			}
+			return fmt.Errorf("job %d (%s) of %q was asked for earlier and goes first, but no running process has that dataset or group; %s",
+				first.Job, first.Kind, first.Args.Unit, remedy)
 		}
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/rowmill/rowmill/daemon/config"
 	"github.com/rowmill/rowmill/daemon/following"
@@ -61,24 +62,31 @@ func (p *Process) InForce(ctx context.Context) (conf *config.Config, readAt time
 // mostSettlings is how often a command refreshes the tables again that foreign keys have reached. Each time settles a generation of them at least, unless the source is busy.
 const mostSettlings = 10
 
-// settleChildren refreshes those of the command's followed tables again that a foreign key has changed since their own jobs completed.
+// settleChildren refreshes the followed tables again that foreign keys have changed, with jobs that the command may work itself.
 func (c *command) settleChildren(ctx, working context.Context, retries *int, report func([]Status) error) error {
-	conf := c.loaded.Load()
-	isPolled := func(name string) bool { return conf.Datasets[name] == nil || !conf.Datasets[name].Follow }
+	if len(c.loaded.Load().followed) == 0 {
+		return nil
+	}
+	return refreshUnsettled(ctx, c.Control, &c.completed, func(names []string) error {
+		return c.run(ctx, working, names, Request{Kind: Refresh, Names: names, Retries: retries}, report)
+	})
+}
+
+// refreshUnsettled refreshes those of the completed datasets again that follow a log, and that a foreign key has changed since their jobs completed.
+// The function refreshAgain adds to completed the datasets for which it succeeds.
+func refreshUnsettled(ctx context.Context, pool *pgxpool.Pool, completed *[]string, refreshAgain func(names []string) error) error {
 	for settlings := 0; ; settlings++ {
-		c.completed = slices.DeleteFunc(c.completed, isPolled)
-		if len(c.completed) == 0 {
-			return nil
-		}
-		names, err := follow.UnsettledChildren(ctx, c.Control, c.completed)
+		var names []string
+		err := pool.QueryRow(ctx, `select array(select dataset from rowmill.logs, unnest(unsettled) dataset where dataset = any ($1) order by dataset collate "C")`,
+			*completed).Scan(&names)
 		if err != nil || len(names) == 0 {
 			return err
 		}
 		if settlings == mostSettlings {
 			return fmt.Errorf(`%s had to be compared again after each of %d refreshes; "rowmill status" says why`, strings.Join(names, ", "), mostSettlings)
 		}
-		c.completed = slices.DeleteFunc(c.completed, func(name string) bool { return slices.Contains(names, name) })
-		if err := c.run(ctx, working, names, Request{Kind: Refresh, Names: names, Retries: retries}, report); err != nil {
+		*completed = slices.DeleteFunc(*completed, func(name string) bool { return slices.Contains(names, name) })
+		if err := refreshAgain(names); err != nil {
 			return err
 		}
 	}

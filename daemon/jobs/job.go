@@ -92,6 +92,8 @@ type metadata struct {
 	// Blocker is the session whose lock held the attempt up, and Took how long the attempt lasted.
 	Blocker string        `json:"blocker"`
 	Took    time.Duration `json:"took"`
+	// Holder is the session that had the dataset's lock when the attempt wanted it.
+	Holder string `json:"holder"`
 	// WastedReads is how many attempts in a row have read the source and then met a lock.
 	WastedReads int `json:"wasted_reads"`
 	// NotBefore is the earliest time to which another request may bring the next attempt forward.

@@ -92,10 +92,14 @@ func (p *Process) register(ctx context.Context) error {
 		return nil
 	}
 	err := p.exec(ctx, `select rowmill.register($1, $2, $3, $4, $5)`, p.ID, p.isDaemon(), p.Conf, time.Since(current.at), current.offers(p.only))
-	if err == nil {
-		p.offered = current
+	if err != nil {
+		return err
 	}
-	return err
+	if p.isDaemon() {
+		p.warnOfDropped(ctx, p.offered, current)
+	}
+	p.offered = current
+	return nil
 }
 
 func (p *Process) isDaemon() bool { return p.only == nil }

@@ -22,6 +22,8 @@ type Status struct {
 	Error       string
 	// Blocker is the session whose lock on a table the job waits for, or empty.
 	Blocker string
+	// Holder is the job or session that has the lock of the job's dataset, or empty.
+	Holder string
 	// Behind names the older job that must end before this one starts, as in "job 7 (revert)", or is empty.
 	Behind string
 	// DueIn is how long it is until the next attempt is due, or 0.
@@ -61,6 +63,8 @@ func (s Status) Ended() bool {
 	}
 }
 
+var errJobDeleted = errors.New("a job was deleted from the queue; see rowmill.batches for what became of it")
+
 func readStatuses(ctx context.Context, pool *pgxpool.Pool, jobs []int64) ([]Status, error) {
 	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
@@ -68,8 +72,10 @@ func readStatuses(ctx context.Context, pool *pgxpool.Pool, jobs []int64) ([]Stat
 	rows, _ := pool.Query(ctx, `
 		with held (behind) as materialized (
 			select jsonb_object_agg(id, 'job ' || ahead || ' (' || ahead_kind || ')') from rowmill.jobs_ahead(array(
-				select distinct rowmill.queue_of(args ->> 'unit') from rowmill.job where job = any ($1) and shown_state = 'available')))
+				select distinct rowmill.queue_of(args ->> 'unit') from rowmill.job where job = any ($1) and shown_state = 'available'))),
+		holders (waits) as materialized (select jsonb_object_agg(id, waits_for) from rowmill.jobs where id = any ($1))
 		select j.job, j.unit, j.kind, j.shown_state, j.attempt, j.max_attempts, coalesce(ahead.error, last_error, ''), coalesce(j.blocked_by, ''),
+		       coalesce((select waits from holders) ->> j.job::text, ''),
 		       coalesce((select behind from held) ->> j.id::text, ''),
 		       greatest(coalesce(ahead.due_at, j.scheduled_at) - now(), '0'),
 		       not exists (select from rowmill.offer where name = j.unit), batch_ids, array_remove(delivery_job_ids || next_job_id, null),
@@ -88,7 +94,7 @@ func readStatuses(ctx context.Context, pool *pgxpool.Pool, jobs []int64) ([]Stat
 		order by j.job`, jobs)
 	statuses, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Status])
 	if err == nil && len(statuses) < len(jobs) {
-		return nil, errors.New("a job was deleted from the queue; see rowmill.batches for what became of it")
+		return nil, errJobDeleted
 	}
 	return statuses, err
 }

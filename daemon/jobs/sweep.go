@@ -10,9 +10,6 @@ import (
 // longestSweepPause can be long, since a sweep only finds what notifications and the takeover of processes have missed.
 const longestSweepPause = time.Minute
 
-// mostNames is how many datasets a log line names.
-const mostNames = 10
-
 // sweeper takes over the work of processes that have stopped, and finds what notifications did not tell.
 type sweeper struct {
 	*Process

@@ -48,7 +48,8 @@ type verdict struct {
 	wait, shortestWait time.Duration
 	// failures is how many attempts in a row have failed.
 	failures int
-	blocker  string
+	// blocker is the session that has locked a table, and holder the one that has the dataset's lock.
+	blocker, holder string
 	// wastedReads is how many attempts in a row have read the source and then met a lock.
 	wastedReads int
 }

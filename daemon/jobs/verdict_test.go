@@ -37,7 +37,7 @@ func TestWhatFollowsAFailedAttempt(t *testing.T) {
 		"a lasting error":     {Refresh, plain, verdict{fate: giveUp}},
 		"a retryable one":     {Refresh, drivers.Retryable(plain), verdict{fate: retry, wait: 9 * time.Second, shortestWait: time.Second, failures: 3}},
 		"a busy dataset":      {Refresh, refresh.ErrBusy, verdict{fate: snooze, wait: time.Second, failures: 2}},
-		"a locked table":      {Refresh, drivers.Retryable(lockedTable{plain}), verdict{snooze, 4500 * time.Millisecond, 3 * time.Second, 2, "session 7", 0}},
+		"a locked table":      {Refresh, drivers.Retryable(lockedTable{plain}), verdict{snooze, 4500 * time.Millisecond, 3 * time.Second, 2, "session 7", "", 0}},
 		"any delivery":        {Deliver, plain, verdict{fate: retry, wait: 9 * time.Second, failures: 3}},
 		"one that got on":     {Deliver, refusedDelivery{plain, 0, true}, verdict{fate: retry, wait: time.Second, failures: 1}},
 		"one that is to wait": {Deliver, refusedDelivery{plain, time.Hour, false}, verdict{fate: retry, wait: time.Hour, shortestWait: time.Hour, failures: 3}},

@@ -14,6 +14,7 @@ import (
 
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/refresh"
+	"github.com/rowmill/rowmill/refresh/ledger"
 )
 
 // work makes one attempt at a job that River has fetched. Its error tells River what is to become of the job.
@@ -84,6 +85,7 @@ func (p *Process) fail(ctx context.Context, a *attempt, outcomes []refresh.Outco
 	text := storable(drivers.Describe(cause))
 	v := judge(a, outcomes, cause, ctx.Err() != nil)
 	v.blocker = storable(v.blocker)
+	v.holder = storable(ledger.Holder(ctx, p.Control, cause))
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), statementTimeout)
 	defer cancel()
@@ -108,6 +110,8 @@ func (p *Process) fail(ctx context.Context, a *attempt, outcomes []refresh.Outco
 		v.fate = giveUp
 	case v.blocker != "":
 		log.Warn("job waits for a locked table", "blocked_by", v.blocker, "retry_in", v.wait.Round(time.Millisecond), "error", text)
+	case v.holder != "":
+		log.Info("job waits for its dataset's lock", "held_by", v.holder)
 	case v.fate == snooze:
 		log.Info("job put back", "reason", text)
 	case v.fate == retry && a.job.Attempt < a.job.MaxAttempts:
@@ -140,6 +144,11 @@ func (a *attempt) note(ctx context.Context, v verdict, failure string) error {
 		notes["blocker"] = v.blocker
 	} else if a.metadata.Blocker != "" {
 		notes["blocker"] = nil
+	}
+	if v.holder != "" {
+		notes["holder"] = v.holder
+	} else if a.metadata.Holder != "" {
+		notes["holder"] = nil
 	}
 	for key, value := range notes {
 		if err := river.MetadataSet(ctx, key, value); err != nil {

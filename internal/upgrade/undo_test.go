@@ -48,7 +48,7 @@ func TestOldBatchesAreRevertedAndReplayed(t *testing.T) {
 			s.want(bookings, "2020-01-01|1|16", "2999-01-01|20|17")
 		})
 		s.subtest("replace", func(s site) {
-			s.fails("revert 19", "batch 20")
+			s.fails("revert 19", "no longer kept")
 			s.run("revert 20")
 			s.want(`select id, name, _rowmill_batch from shop.products`, "1|A|19", "3|c|18")
 			s.fails("revert 19", "no longer kept")

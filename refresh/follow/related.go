@@ -46,12 +46,3 @@ func (j *Joining) IsCompared(ctx context.Context) (bool, error) {
 	s, err := standingOf(ctx, j.conn, j.dataset.Name)
 	return err == nil && s.Reason == "", err
 }
-
-// UnsettledChildren returns those of some datasets that need comparing, and whose tables have a foreign key in the warehouse.
-// A change of another table can reach such a one after it was brought up to date.
-func UnsettledChildren(ctx context.Context, warehouse Querier, datasets []string) (names []string, err error) {
-	err = warehouse.QueryRow(ctx, `select array(select f.dataset from `+followedTablesSQL+`
-		where f.dataset = any ($1) and f.reason is not null and exists (select from pg_constraint where conrelid = m.relation and contype = 'f')
-		order by f.dataset collate "C")`, datasets).Scan(&names)
-	return names, err
-}

@@ -38,7 +38,7 @@ func TryLock(ctx context.Context, conn *pgx.Conn, names ...string) (*Lock, error
 	}
 	if len(lock.names) < len(names) {
 		lock.Unlock(ctx)
-		return nil, ErrBusy
+		return nil, &busyError{names}
 	}
 	return lock, nil
 }
@@ -65,7 +65,7 @@ func AwaitLock(ctx context.Context, conn *pgx.Conn, names ...string) (lock *Lock
 		return err
 	})
 	if table.IsLockTimeout(err) {
-		return nil, ErrBusy
+		return nil, &busyError{names}
 	}
 	return lock, err
 }

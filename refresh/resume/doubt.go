@@ -139,6 +139,14 @@ func (s Standing) Advise(ctx context.Context, doubt *feed.DoubtError) error {
 	if !s.Plan.HasCursor {
 		return fmt.Errorf("stopped, because %s. If that is no mistake, make its rows match the source with:\n  %s", doubt.Reason, startOver)
 	}
+	canMove, err := s.canMoveCursor(ctx)
+	if err != nil {
+		return err
+	}
+	if !canMove {
+		return fmt.Errorf("stopped, because its cursor is in doubt: %s. If that is a mistake, put it right. To read everything again and make the table match, run:\n  %s",
+			doubt.Reason, startOver)
+	}
 	suggestion := "VALUE"
 	if text := s.Stored.Position.Text(); text != nil && strings.EqualFold(s.Stored.Key, d.Key) {
 		suggestion = *text
@@ -156,4 +164,14 @@ func (s Standing) Advise(ctx context.Context, doubt *feed.DoubtError) error {
 	return fmt.Errorf("stopped, because its cursor is in doubt: %s. If that is a mistake, put it right. To go on with the rows after a value, run:\n"+
 		"  rowmill cursor %s --set=%s\nTo read everything again and make the table match, run:\n  %s",
 		doubt.Reason, spec.ShellWord(d.Name), spec.ShellWord(suggestion), startOver)
+}
+
+// canMoveCursor reports whether "rowmill cursor --set" could be accepted. It is refused while a batch is held,
+// and for a dataset of files that has read none, since such a cursor can only be confirmed.
+func (s Standing) canMoveCursor(ctx context.Context) (bool, error) {
+	if s.Plan.Mode == spec.ModeFiles && s.Stored.Position.Text() == nil {
+		return false, nil
+	}
+	held, err := ledger.HeldBatches(ctx, s.conn, s.Plan.Dataset.Name)
+	return len(held) == 0, err
 }

@@ -1,0 +1,24 @@
+package jobs
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/rowmill/rowmill/refresh/undo"
+)
+
+// WouldAccept reports whether a request to work a dataset would be accepted. It asks the function that would refuse it.
+// It is for deciding on a hint, so any error is as good as a refusal.
+func WouldAccept(ctx context.Context, pool *pgxpool.Pool, dataset string) bool {
+	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
+	defer cancel()
+	_, err := pool.Exec(ctx, `select rowmill.lock_unit($1, true)`, dataset)
+	return err == nil
+}
+
+// WouldReplay is WouldAccept for the replay of a batch, which is of that dataset.
+func WouldReplay(ctx context.Context, pool *pgxpool.Pool, dataset string, batch int64) bool {
+	refusal := pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error { return undo.MayReplay(ctx, conn.Conn(), batch) })
+	return refusal == nil && WouldAccept(ctx, pool, dataset)
+}
