@@ -19,13 +19,13 @@ import (
 // ErrBusy means that another session holds a dataset's lock. Nothing was done or recorded.
 var ErrBusy = ledger.ErrBusy
 
-// These are the types of the engine's parts that its callers need too.
+// These aliases spare callers from importing the packages below this one.
 type (
 	// Kind is what a batch sets out to do.
 	Kind = spec.Kind
 	// Status is where a batch stands.
 	Status = ledger.Status
-	// Counts are the rows of one batch.
+	// Counts are the numbers of rows that one batch read and wrote.
 	Counts = ledger.Counts
 	// Report is how a table differs from its source, and Finding the rows that differ in one way.
 	Report  = strategy.Report
@@ -67,7 +67,8 @@ type Member struct {
 	Source  drivers.Source
 	// Parent, if set, is the member that the dataset's for_each names. A preview reads its source if it has no table yet.
 	Parent *Member
-	// InParentsGroup says that Parent is refreshed with the dataset, so that a preview reads its source even if it has a table.
+	// InParentsGroup says that Parent is refreshed together with the dataset. A preview then reads Parent's source even
+	// if Parent has a table.
 	InParentsGroup bool
 	// Follower is set if the dataset follows its source's log.
 	Follower *follow.Follower
@@ -103,29 +104,34 @@ func (u Unit) datasets() []*spec.Dataset {
 type Request struct {
 	// Kind is KindRefresh when empty.
 	Kind Kind
-	// Forced names the members whose batch of KindFull or KindBackfill may remove rows that their strategy would keep.
+	// Forced names the members for which a user gave --force. Their batch of KindFull or KindBackfill may remove rows
+	// that their strategy would otherwise keep.
 	Forced []string
-	// From and To are the ends of a KindBackfill, as a user writes them. From is in the range and To is not. An empty one is open.
+	// From and To bound a KindBackfill, as a user writes them. From is inclusive and To is exclusive. An empty one
+	// leaves that end open.
 	From, To string
-	// Named, if set, are the members that a KindReconcile or KindBackfill is for. The others are refreshed.
+	// Named, if set, limits a KindReconcile or KindBackfill to these members. The others get an ordinary refresh.
 	Named []string
 	// Trigger and JobID go into the batch record.
 	Trigger string
 	JobID   int64
-	// AskedAt is the time, by the warehouse's clock, up to which a followed table is to be brought. The zero time is now.
+	// AskedAt is the time up to which a followed table is to be brought, by the warehouse's clock. The zero time means
+	// now.
 	AskedAt time.Time
 	// Continues marks the second and later batches of a catch-up.
 	Continues bool
-	// Defined, if set, reports whether another dataset that has written the same
-	// table is still configured anywhere. The rows of one that is not are in doubt.
+	// Defined, if set, reports whether a dataset is still in any config. It is asked about other datasets that have
+	// written the same table. If one of those is gone, its rows are in doubt.
 	Defined func(ctx context.Context, dataset string) (bool, error)
 	// Redact, if set, removes secrets from an error's text before it is recorded or returned.
 	Redact func(string) string
-	// BeforeCommit, if set, runs last in the transaction of batches that succeeded. What it writes commits with the rows; its error undoes them.
+	// BeforeCommit, if set, runs last in the transaction of batches that succeeded. What it writes commits with the
+	// rows. If it returns an error, the transaction is rolled back.
 	BeforeCommit BeforeCommit
 }
 
-// BeforeCommit is a caller's last word in a transaction.
+// BeforeCommit is a function that a caller has the engine run at the end of a transaction, for example to complete its
+// job.
 type BeforeCommit = func(context.Context, pgx.Tx, []Outcome) error
 
 // Progress is how far a running batch has come.
@@ -137,7 +143,7 @@ type Progress struct {
 	Fetched atomic.Bool
 }
 
-// Outcome is what became of a batch. It comes with an error too, if the batch was recorded.
+// Outcome is the result of one batch. A call that fails still returns outcomes if its batches were recorded.
 type Outcome struct {
 	Dataset string
 	Batch   int64
@@ -166,7 +172,7 @@ func lacking(outcomes []Outcome) (datasets []string) {
 	return datasets
 }
 
-// hasHooks reports whether the unit's group, or any of its datasets, has a before or an after.
+// hasHooks reports whether the unit's group, or any of its datasets, has a "before" or "after" hook.
 func (u Unit) hasHooks() bool {
 	if g := u.Group; g != nil && g.Before+g.After != "" {
 		return true
