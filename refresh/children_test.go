@@ -380,6 +380,43 @@ func TestChildrenFollowTheirParentsWiderType(t *testing.T) {
 	f.has(`select parent_id, id from s.d order by id`, "1|11", "1|12", "2|21", "x|41")
 }
 
+func TestEveryParentIsAskedForOnceAColumnBecomesText(t *testing.T) {
+	f := newFamily(t)
+	f.api.Set("1", `{"id": 11, "closed": "2024-03-25T17:05:09+02:00"}`)
+	f.loads(replace, replace, forChangedP, byParentID)
+	f.api.Set("2", `{"id": 21, "closed": "never"}`)
+	f.changeParents(`update t set v = 'new' where id = 2`)
+	f.asksFor("1 2 2 3")
+	f.has(`select id, closed from s.d where closed is not null order by id`, "11|2024-03-25T17:05:09+02:00", "21|never")
+
+	f.changeParents(`update t set v = 'newer' where id = 2`)
+	f.asksFor("2")
+}
+
+func TestATimestampInThePrimaryKeyDoesNotBecomeTextUnasked(t *testing.T) {
+	const atIsKey = `primary_key = "at"`
+	f := newFamily(t)
+	f.api.Set("1", `{"id": 11, "at": "2024-03-25T17:05:09Z"}`)
+	f.api.Set("2")
+	f.api.Set("3")
+	f.loads(replace, upsert, atIsKey, forEachP, byParentID)
+
+	f.api.Set("2", `{"id": 21, "at": "2024-03-26T08:00:00"}`)
+	f.fails("the earlier keys might not match", `set columns."at".type`)
+	f.has(`select id, pg_typeof(at) from s.d`, "11|timestamp with time zone")
+
+	t.Log("a full refresh that is refused has already made the column text")
+	full := f.request("d")
+	full.Kind = refresh.KindFull
+	_, err := f.run(full)
+	f.refused(err, "--force")
+	f.fails("the earlier keys might not match")
+
+	f.define(replace, upsert, atIsKey, forEachP, byParentID, `columns.at.type = "timestamp with time zone"`)
+	f.refresh()
+	f.has(`select id from s.d order by id`, "11", "21")
+}
+
 func TestChildrenAreMaskedTransformedAndRejected(t *testing.T) {
 	f := newFamily(t)
 	child := []string{replace, idIsKey, forChangedP, byParentID, `columns.v.mask = "hash"`, `mask_key = "0123456789abcdef0123456789abcdef"`, `on_bad_value = "reject"`}

@@ -147,7 +147,7 @@ func (t resumed) layoutInput(c *call, reading feed.Reading) layout.Input {
 	return layout.Input{
 		Among: among.Columns(), Searches: among != nil && !among.Except,
 		Dataset: t.Dataset, Rules: t.plan.Layout, Conn: c.conn, Table: t.Table, Traits: t.session.Traits(),
-		Columns: reading.Columns, Previous: t.Stored.Columns, PrimaryKey: reading.PrimaryKey,
+		Columns: reading.Columns, Previous: t.Stored.Columns, PrimaryKey: reading.PrimaryKey, LastResult: t.State.Lineage.Result,
 		Partial: slices.ContainsFunc(reading.Parts, func(part feed.Part) bool { return part.Range.IsPartial() }), Started: t.batch.StartedAt,
 		Rehashed: privacy.Policy{Dataset: t.Dataset, Known: reading.Columns}.Stale(t.Stored.Privacy),
 	}

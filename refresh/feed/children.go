@@ -41,6 +41,10 @@ func (f Children) Read(ctx context.Context, in Input) (Reading, error) {
 	if err != nil {
 		return Reading{}, err
 	}
+	// A column that becomes text would have Postgres's spelling in the children of the parents that were left out.
+	if f.Meaning == AllRows && list.Settled.Len() > 0 && respells(in.Columns, result.Columns) {
+		return Children{Whole: f.Whole}.Read(ctx, in)
+	}
 	part := Part{Meaning: f.Meaning, Complete: true}
 	if f.Meaning != Changes {
 		part.Range.Among = asking.covered()

@@ -9,6 +9,7 @@ import (
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/drivers/pgcopy"
 	"github.com/rowmill/rowmill/refresh/privacy"
+	"github.com/rowmill/rowmill/refresh/spec"
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
@@ -73,7 +74,31 @@ func (l *Layout) findPrimaryKey(in Input, constants []string) error {
 	if in.KeepsVersions {
 		l.Current, l.Constraint = l.Constraint, append(slices.Clone(l.Constraint), table.ValidFromColumn)
 	}
-	return l.checkRenamedKey(in)
+	return cmp.Or(l.checkRenamedKey(in), l.checkWidenedKey(in))
+}
+
+// checkWidenedKey fails if a timestamp in the primary key is to become text or JSON, while the table keeps its rows. The
+// table would then have 2024-03-25 17:05:09+00 where the source has 2024-03-25T17:05:09Z, and so get a second row for
+// that key. Files need no such check, since their feed knows how they spell each column.
+func (l *Layout) checkWidenedKey(in Input) error {
+	if !in.Traits.Schemaless || in.Dataset.Files != "" || in.ReplacesRows || !in.Table.Exists() {
+		return nil
+	}
+	for i, column := range l.Loaded.To {
+		comesAs := l.Result[l.Loaded.Keep[i]].Type
+		if !slices.Contains(l.PrimaryKey, column.Name) || column.Type.IsTime() || comesAs.IsTime() {
+			continue
+		}
+		// The table alone does not tell, since a full refresh that then failed may have changed its type.
+		for _, earlier := range slices.Concat(in.Table.Stored(), in.LastResult) {
+			if earlier.Name == column.Name && earlier.Type.IsTime() && earlier.Type != pgcopy.Date {
+				return fmt.Errorf("primary_key: column %q was %s, but now comes as %s, in which the earlier keys might not match; "+
+					"set columns.%[1]q.type = %[2]q to cast it, or load every row as it is now with: rowmill refresh --full %[4]s",
+					column.Name, earlier.Type, comesAs, spec.ShellWord(in.Dataset.Name))
+			}
+		}
+	}
+	return nil
 }
 
 // checkRenamedKey fails if the transform makes a primary key of a file's column whose type could take two spellings for one value.

@@ -68,6 +68,8 @@ type Input struct {
 	// Columns and PrimaryKey are the source's, and Previous are its columns as the last batch read them.
 	Columns, Previous []drivers.Column
 	PrimaryKey        []string
+	// LastResult is what Incoming returned for the last batch.
+	LastResult []drivers.Column
 	// Partial says that the batch covers only some of the dataset's rows.
 	Partial bool
 	// Among are the source's columns whose values say which rows the batch covers, such as the name of a file. Searches
