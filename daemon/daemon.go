@@ -1,4 +1,9 @@
-// Package daemon is "rowmill run": it keeps the schedules, works the jobs, reloads the config and serves the metrics.
+// Package daemon is the process that "rowmill run" starts. It runs the schedules and the jobs, follows logs, reloads
+// the config, and serves the metrics and the status page. Start with [Run]. Package jobs does most of the work.
+//
+// Several daemons may share a warehouse. Each one offers its config, which means that it records its datasets'
+// definitions there. A daemon that is told to stop first drains: it starts no more jobs, and gives the running ones
+// DrainTimeout to finish.
 package daemon
 
 import (
@@ -23,8 +28,9 @@ import (
 	"github.com/rowmill/rowmill/sql"
 )
 
-// controlConnections serve River, the dispatcher, the timers, the heartbeat and the sweep; webConnections serve
-// HTTP, apart, so that no flood of requests can cost the daemon its heartbeat.
+// controlConnections is the size of the pool for River, the dispatcher, the schedules, the heartbeat and the sweep for
+// dead daemons. webConnections is the size of a separate pool for HTTP requests, so that a flood of them cannot delay
+// the heartbeat.
 const (
 	controlConnections = 6
 	webConnections     = 2
@@ -32,11 +38,12 @@ const (
 
 // Options say how to run a daemon.
 type Options struct {
-	// Conf is the absolute path of the config folder, Config what it holds now, and Load reads it again.
+	// Conf is the absolute path of the config folder. Config is what it holds at the start, and Load reads it again.
 	Conf   string
 	Config *config.Config
 	Load   func() (*config.Config, error)
-	// Reload asks for a reload. With Watch, so does a change of the config.
+	// Reload asks for a reload each time it receives a signal. With Watch, the daemon also reloads when the config's
+	// files change.
 	Reload <-chan os.Signal
 	Watch  bool
 
@@ -100,7 +107,7 @@ func (d *daemon) work(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// The heartbeat, and River, go on through the drain.
+	// The heartbeat and River must keep running during the drain, after ctx has ended.
 	alive, exit := context.WithCancel(context.WithoutCancel(ctx))
 	var background sync.WaitGroup
 	defer background.Wait()
@@ -113,7 +120,8 @@ func (d *daemon) work(ctx context.Context) error {
 		if err := sql.Migrate(ctx, d.process.Control); err != nil {
 			return err
 		}
-		// An offer without the tables that were matched before would mark their datasets as removed.
+		// Add the tables that the patterns matched before this start. An offer that lacked their datasets would mark
+		// those as removed.
 		d.watcher.Watch(ctx, d.Config)
 		expanded, _, err := d.watcher.Expand(ctx)
 		if err != nil {
@@ -177,7 +185,8 @@ func (d *daemon) whenWarehouseIsUp(ctx context.Context, start func() error) erro
 	}
 }
 
-// tell logs a failure to sign off, after which the other daemons find out for themselves.
+// tell logs a failure to tell the warehouse that this daemon is stopping. The other daemons then find out by its
+// missing heartbeat.
 func (d *daemon) tell(err error) {
 	if err != nil && !errors.Is(err, context.Canceled) {
 		d.Log.Warn("could not tell the warehouse that this daemon is stopping", "error", err)

@@ -22,29 +22,31 @@ import (
 const (
 	// reloadPatience is how long a command waits for a daemon to load the same definition, or to be found dead.
 	reloadPatience = 4 * time.Second
-	// otherDefinition is the SQLSTATE with which rowmill.register says that it has not.
+	// otherDefinition is the SQLSTATE with which rowmill.register says that a daemon has another definition.
 	otherDefinition = "42710"
 
 	firstPoll, slowestPoll = 4 * time.Millisecond, 200 * time.Millisecond
-	// A look reads every open job and the progress of each running dataset, so each of those adds this to the pause before the next look.
-	// Otherwise the time of a command would grow with the square of its jobs, or of a group's members.
+	// lookPausePerItem is added to the pause between two looks for each open job and each running dataset, since a look
+	// reads them all. Otherwise a command's time would grow with the square of its jobs, or of a group's members.
 	lookPausePerItem = 500 * time.Microsecond
 )
 
 // Request is what a command asks for: one job for each unit.
 type Request struct {
 	Kind Kind
-	// Names are those of datasets and groups. A group's name and its members' all stand for the one job, but Force, a reconcile
-	// and a backfill cover only those named. A revert since a time takes one name, which the config need not have.
+	// Names are the names of datasets and groups. A group and its members all stand for one job, but Force, a reconcile
+	// and a backfill cover only the members that are named. A revert since a time takes one name, which the config need
+	// not have.
 	Names []string
 	Options
 	// Retries, if set, overrides the datasets' own.
 	Retries *int
 }
 
-// Do queues the request's jobs and follows them, and the jobs that they queue, to
-// their end. It works those that no daemon can, after the older jobs that they wait for. Each look at them goes to report.
-// If it stops early, rowmill.abandon says what becomes of them.
+// Do queues the request's jobs, and waits until they and the jobs that they queue have ended. It works the jobs that no
+// daemon can, and first any older jobs that those wait for. It calls report each time that it has read their statuses.
+//
+// If Do ends early, rowmill.abandon_jobs decides what becomes of the jobs.
 func (p *Process) Do(ctx context.Context, request Request, report func([]Status) error) (err error) {
 	if len(request.Names) == 0 {
 		return nil
@@ -68,7 +70,8 @@ func (p *Process) Do(ctx context.Context, request Request, report func([]Status)
 	if err := p.offerWhenAgreed(ctx); err != nil {
 		return err
 	}
-	// The workers outlive ctx until their jobs are marked as cancelled, or they would be put back.
+	// The workers must outlive ctx until their jobs are marked as cancelled. Otherwise the jobs would be put back in
+	// the queue.
 	working, stop := context.WithCancel(context.WithoutCancel(ctx))
 	c := command{Process: p, runner: runner, open: map[int64]bool{}, earlier: map[int64]bool{}}
 	var heartbeat sync.WaitGroup
@@ -108,7 +111,8 @@ func (c *command) run(ctx, working context.Context, names []string, request Requ
 	return c.follow(ctx, working, report)
 }
 
-// includeFormerMembers has the command also offer the datasets that have left its groups, so that their waiting jobs follow them.
+// includeFormerMembers makes the command also offer the datasets that have left its groups, so that their waiting jobs
+// move to their new units.
 func (p *Process) includeFormerMembers(ctx context.Context, conf *loaded) error {
 	if !slices.ContainsFunc(p.only, func(unit string) bool { return conf.Groups[unit] != nil }) {
 		return nil
@@ -210,7 +214,8 @@ func refuseEndlessWait(s situation) error {
 	return nil
 }
 
-// announceUnits has the waiting jobs of the command's units read again, since a command hears no notifications.
+// announceUnits has the waiting jobs of the command's units read again, since a command does not LISTEN for
+// notifications.
 func (c *command) announceUnits() {
 	conf := c.loaded.Load()
 	for _, unit := range c.only {
@@ -238,7 +243,8 @@ func (c *command) start(ctx context.Context) (bool, error) {
 	return c.working, err
 }
 
-// look reads the open and the earlier jobs, and replaces the open ones that have ended with what they queued.
+// look reads the statuses of the open and the earlier jobs. An open job that has ended is replaced by the jobs that it
+// queued.
 func (c *command) look(ctx context.Context) ([]Status, error) {
 	followed := maps.Clone(c.earlier)
 	maps.Copy(followed, c.open)

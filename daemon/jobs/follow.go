@@ -27,7 +27,8 @@ func (p *Process) Followers() following.Followers {
 	return followers
 }
 
-// InForce returns the daemon's config, and the sources for which its followed datasets are just those that are in force among all daemons.
+// InForce is the daemon's following.InForce. It returns its config, and the sources whose followed datasets in that
+// config are exactly those that are in force among all the daemons.
 func (p *Process) InForce(ctx context.Context) (conf *config.Config, readAt time.Time, sources []string, err error) {
 	l := p.loaded.Load()
 	if len(l.followed) == 0 {
@@ -59,7 +60,8 @@ func (p *Process) InForce(ctx context.Context) (conf *config.Config, readAt time
 	return l.Config, l.at, sources, err
 }
 
-// mostSettlings is how often a command refreshes the tables again that foreign keys have reached. Each time settles a generation of them at least, unless the source is busy.
+// mostSettlings is how often a command repeats the refresh of tables that a cascade has changed. Each time corrects at
+// least one level of children, unless the source keeps changing.
 const mostSettlings = 10
 
 // settleChildren refreshes the followed tables again that foreign keys have changed, with jobs that the command may work itself.

@@ -23,7 +23,8 @@ const (
 	Deliver   = Kind("deliver")
 )
 
-// edits reports whether a job of this kind changes rows or a cursor at a user's word, without reading them from the source.
+// edits reports whether a job of this kind changes rows or a cursor on a user's request, without reading rows from the
+// source.
 func (k Kind) edits() bool { return k == Revert || k == Replay || k == SetCursor }
 
 // isForNamed reports whether a job of this kind is for only those members of a group that it names.
@@ -32,7 +33,8 @@ func (k Kind) isForNamed() bool { return k == SetCursor || k == Reconcile || k =
 // Fetches reports whether a job of this kind reads rows from the source.
 func (k Kind) Fetches() bool { return !k.edits() && k != Deliver }
 
-// deliveryWorkers are apart from those that refresh, so that a slow endpoint holds up no refresh.
+// deliveryWorkers is how many deliveries a process sends at once. They have their own workers, so that a slow endpoint
+// holds up no refresh.
 const deliveryWorkers = 4
 
 const (
@@ -40,8 +42,8 @@ const (
 	byCommand  = "command"
 )
 
-// Connections is the most that so many workers take from the engine's pool: each
-// its own, one that the engine borrows, and one for a rotated token.
+// Connections returns the size that the engine's pool needs for this many workers. Each worker may need three
+// connections: its own, one that the engine borrows, and one to store a rotated token.
 func Connections(workers int) int { return 3*(workers+deliveryWorkers) + 2 }
 
 // Options are the particulars of a full refresh, a backfill, a revert, a replay or a move of the cursor.
@@ -61,7 +63,8 @@ type Options struct {
 type args struct {
 	// Unit is the dataset or group. For a delivery it is the one that sends, which may be a member of a group.
 	Unit string `json:"unit"`
-	// Datasets are those that the job was asked for: the unit's members at that time, or those whose cursor, batches, reconcile or backfill is meant.
+	// Datasets are the datasets that the job was asked for. They are the unit's members at that time, or only those to
+	// which a cursor move, a revert, a replay, a reconcile or a backfill applies.
 	Datasets  []string `json:"datasets"`
 	Trigger   string   `json:"trigger"`
 	Continues bool     `json:"continues"`
@@ -70,11 +73,11 @@ type args struct {
 	// AskedAt is when the job was last asked for, if its dataset follows a log.
 	AskedAt time.Time `json:"asked_at,omitzero"`
 	Options
-	// Forced names the datasets that Force was given for, and Reverted those that Since was.
+	// Forced names the datasets for which Force was given, and Reverted those for which Since was.
 	Forced   []string `json:"forced"`
 	Reverted []string `json:"reverted"`
 
-	// retryIn is set by an attempt that failed, for River to ask about afterwards.
+	// retryIn is set by an attempt that failed. worker.NextRetry passes it on to River.
 	retryIn time.Duration
 }
 
@@ -106,9 +109,10 @@ type startNotes struct {
 	Hash string `json:"hash"`
 	// Sources are those at which the job takes a connection, each with its max_connections.
 	Sources map[string]int `json:"sources"`
-	// Background is set for a default reconcile.
+	// Background is set for a reconcile that runs only by default.
 	Background bool `json:"background"`
-	// ProbesUntil is set if the job's table was lately locked. An attempt that lasts beyond it has got its lock.
+	// ProbesUntil is set if the job's table was recently locked. An attempt that lasts beyond it must have got its
+	// lock.
 	ProbesUntil time.Time `json:"probes_until"`
 }
 

@@ -1,10 +1,25 @@
 // Package jobs queues River jobs and has River work them, in a daemon or in a single command.
 //
-// A job belongs to a unit: a group, or a dataset that is in none. It waits in its unit's queue, which no process works.
-// Each process offers its definitions to the warehouse, and its Runner chooses the jobs that may start,
-// and moves them to a queue of its own. From there River fetches, works, retries and completes them.
+// A job belongs to a unit, which is a group or a dataset that is in none. For example, a scheduled refresh of "orders"
+// takes these steps:
 //
-// Each step that rowmill takes is one statement, so a process that dies or freezes between two holds no one else up.
+//   - A daemon's [Process.Schedule] inserts the job into the River queue of the unit "orders". No process works that
+//     queue.
+//   - Each daemon's [Runner] asks choose which waiting jobs it may start, and moves those to a queue of its own.
+//   - River fetches the job from there and calls Process.work, which calls the engine.
+//   - The job is completed in the transaction that commits its rows. If the attempt fails instead, judge decides
+//     whether to retry it, and it returns to its unit's queue.
+//
+// The code uses these words:
+//
+//   - A process offers its definitions by recording them in the warehouse. Of all the offers for a name, one is in
+//     force, and only a process that has that definition works the unit's jobs.
+//   - An edit is a revert, a replay or a move of the cursor.
+//   - A background job is a reconcile that runs only by default. It gives way to other jobs.
+//   - A probe is an attempt at a job whose table was recently locked. It may only wait for the lock and fail.
+//
+// Each of rowmill's own steps is a single statement, so a process that dies or freezes between two steps holds no one
+// else up.
 package jobs
 
 import (
@@ -26,7 +41,7 @@ const statementTimeout = 10 * time.Second
 
 // Observer is told of the work that a process does.
 type Observer interface {
-	// Started gives the seconds that a job waited after it was due.
+	// Started is called when an attempt starts, with the seconds that its job waited after it was due.
 	Started(delay float64)
 	Ended(batch refresh.Outcome)
 }
@@ -48,7 +63,8 @@ type Process struct {
 
 	loaded  atomic.Pointer[loaded]
 	refusal atomic.Pointer[refusal]
-	// only are the units, in order, that a command was asked to work. It is nil in a daemon, which works all.
+	// only are the sorted names of the units that a command was asked to work. It is nil in a daemon, which works all
+	// units.
 	only []string
 
 	// offering is held while the offer is sent, and guards offered, sentRefusal and withdrawn.
@@ -104,10 +120,10 @@ func (p *Process) register(ctx context.Context) error {
 
 func (p *Process) isDaemon() bool { return p.only == nil }
 
-// Withdraw leaves the datasets to other processes. The jobs under way go on.
+// Withdraw takes back the process's offer, so that it gets no more jobs. The jobs under way go on.
 func (p *Process) Withdraw(ctx context.Context) error { return p.withdraw(ctx, false) }
 
-// Leave has the warehouse forget the process.
+// Leave withdraws the offer, and removes the process's record from the warehouse.
 func (p *Process) Leave(ctx context.Context) error { return p.withdraw(ctx, true) }
 
 func (p *Process) withdraw(ctx context.Context, gone bool) error {
@@ -124,8 +140,9 @@ func (p *Process) exec(ctx context.Context, statement string, args ...any) error
 	return err
 }
 
-// Defined is a refresh.Request's test of whether a dataset is still configured, for a process that read
-// conf from folder at a given time. It is if conf has it, or another folder does, or a later reading of this one.
+// Defined returns a function for refresh.Request.Defined, which reports whether a dataset is still configured. conf was
+// read from folder at the time readAt. A dataset is configured if conf has it, or if another folder or a later reading
+// of this one has defined it in the warehouse.
 func Defined(pool *pgxpool.Pool, conf *config.Config, folder string, readAt time.Time) func(context.Context, string) (bool, error) {
 	return func(ctx context.Context, dataset string) (defined bool, err error) {
 		if conf.Datasets[dataset] != nil {

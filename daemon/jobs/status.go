@@ -53,7 +53,8 @@ type Progress struct {
 	Expected int64 `json:"expected"`
 }
 
-// Ended reports whether a command has stopped following the job. It does not wait for an endpoint that is down.
+// Ended reports whether a command should stop waiting for the job. It does not wait for a delivery whose endpoint is
+// down.
 func (s Status) Ended() bool {
 	switch s.State {
 	case rivertype.JobStateCompleted, rivertype.JobStateDiscarded, rivertype.JobStateCancelled:
@@ -68,7 +69,8 @@ var errJobDeleted = errors.New("a job was deleted from the queue; see rowmill.ba
 func readStatuses(ctx context.Context, pool *pgxpool.Pool, jobs []int64) ([]Status, error) {
 	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
-	// The planner cannot tell how many jobs there are, so it might work a join of two lists of them as nested loops.
+	// The planner cannot estimate the number of jobs, and might join two lists of them by nested loops. So one list is
+	// made into a JSON object.
 	rows, _ := pool.Query(ctx, `
 		with held (behind) as materialized (
 			select jsonb_object_agg(id, 'job ' || ahead || ' (' || ahead_kind || ')') from rowmill.jobs_ahead(array(

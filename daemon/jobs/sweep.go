@@ -10,11 +10,12 @@ import (
 // longestSweepPause can be long, since a sweep only finds what notifications and the takeover of processes have missed.
 const longestSweepPause = time.Minute
 
-// sweeper takes over the work of processes that have stopped, and finds what notifications did not tell.
+// sweeper takes over the jobs of processes that have stopped, and finds the waiting jobs whose notifications were
+// missed.
 type sweeper struct {
 	*Process
 	pace scan
-	// elsewhere are the datasets that the log last said to have their source elsewhere.
+	// elsewhere are the datasets that another daemon reads from a different host or database, as they were last logged.
 	elsewhere []string
 }
 

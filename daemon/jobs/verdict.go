@@ -10,17 +10,17 @@ import (
 	"github.com/rowmill/rowmill/refresh"
 )
 
-// blockedWait is the least time between two looks at a table that is locked.
+// blockedWait is the least time between two attempts on a table that is locked.
 const blockedWait = 3 * time.Second
 
-// The engine's errors may say more about themselves through these.
+// The engine's errors may implement these interfaces, to say more about themselves.
 type (
-	// blockedError names the session whose lock on a table could not be waited out.
+	// blockedError names the session whose lock on a table made the attempt time out.
 	blockedError interface {
 		error
 		Blocker() string
 	}
-	// throttledError gives the time that an endpoint asked to be left alone for.
+	// throttledError gives the wait that an endpoint asked for in a Retry-After header.
 	throttledError interface {
 		error
 		RetryAfter() time.Duration
@@ -37,7 +37,7 @@ type fate int
 
 const (
 	giveUp fate = iota
-	// retry uses up one of the job's attempts, and snooze none.
+	// retry uses up one of the job's attempts. snooze does not.
 	retry
 	snooze
 )
@@ -83,8 +83,8 @@ func judge(a *attempt, outcomes []refresh.Outcome, cause error, interrupted bool
 	}
 }
 
-// judgeBlocked looks again soon at a lock that was found before the source was read. One that
-// is found only afterwards costs a read each time, so the wait doubles, up to five minutes.
+// judgeBlocked decides when to retry a job whose table was locked. If the lock was met before the source was read, a
+// retry is cheap and comes soon. Otherwise each retry reads the source again, so the wait doubles, up to five minutes.
 func judgeBlocked(a *attempt, blocker string) verdict {
 	const longest, mostDoublings = 200 * time.Second, 7
 	v := verdict{fate: snooze, wait: blockedWait, shortestWait: blockedWait, failures: a.metadata.Failures, blocker: blocker, wastedReads: a.metadata.WastedReads}
@@ -109,8 +109,8 @@ func judgeDelivery(cause error, failures int) verdict {
 	return v
 }
 
-// backoff is the wait after so many failed attempts. It starts at a second, and grows
-// faster for a job that no one is waiting on, to outlast a restart of the source.
+// backoff returns the wait after this many failed attempts. It starts at a second and doubles, up to five minutes. For
+// a scheduled job, which no one is waiting for, it triples, so that the attempts outlast a restart of the source.
 func backoff(failures int, trigger string) time.Duration {
 	const longest = 5 * time.Minute
 	factor := 2

@@ -48,7 +48,7 @@ func (p *Process) work(ctx context.Context, job *river.Job[args]) error {
 	}
 
 	var outcomes []refresh.Outcome
-	// The job before this one lets go of its datasets a moment after it commits.
+	// The previous job releases its datasets' locks a moment after it commits, so wait a little for them.
 	err = WhenFree(ctx, time.Second/2, func() (err error) {
 		outcomes, err = p.perform(ctx, conn.Conn(), a)
 		return err
@@ -75,8 +75,8 @@ func interruption(fromRiver context.Context) error {
 	return errStopping
 }
 
-// fail returns the job of an attempt that did not succeed to its unit's queue, and gives the error by which River
-// retries it, snoozes it or gives it up. If the warehouse cannot be told, the sweep returns the job later.
+// fail handles an attempt that did not succeed. It puts the job back in its unit's queue, and returns the error that
+// makes River retry, snooze or cancel it. If the warehouse cannot be reached, the sweep puts the job back later.
 func (p *Process) fail(ctx context.Context, a *attempt, outcomes []refresh.Outcome, cause error) error {
 	// An endpoint's reply may hold bytes that Postgres does not take as text.
 	storable := func(text string) string {
@@ -91,7 +91,8 @@ func (p *Process) fail(ctx context.Context, a *attempt, outcomes []refresh.Outco
 	defer cancel()
 	var cancelled *bool
 	err := p.Control.QueryRow(ctx, `select rowmill.put_back($1, $2, case when $3 then $4 end)`, a.job.ID, a.job.AttemptedAt, v.isFailure(), text).Scan(&cancelled)
-	// A commit whose answer was lost may have gone through, and River would add to that job's metadata all the same.
+	// cancelled is nil if the job is no longer this attempt's, for example because a commit whose answer was lost went
+	// through. River would still add to that job's metadata, so nothing is recorded then.
 	if cancelled != nil {
 		p.warn(ctx, "could not record the attempt's batches", river.RecordOutput(ctx, output{Batches: batchesOf(outcomes)}))
 	}

@@ -13,26 +13,29 @@ import (
 )
 
 const (
-	// lockPatience is how long a table that is in step waits for its dataset's lock before it steps aside.
+	// lockPatience is how long a commit waits for the lock of a dataset that is in step. After that, its changes go to
+	// its backlog.
 	lockPatience = 100 * time.Millisecond
-	// blockedPause is how long a table whose rows were locked is left alone.
+	// blockedPause is how long to wait before writing again to a table that another session had locked.
 	blockedPause = 10 * time.Second
 )
 
-// commit is one transaction of a session.
+// commit is one of a session's transactions in the warehouse.
 type commit struct {
 	*session
 	window *window
-	// inspection is nil unless the window reaches one. roster is the session's, until that has been acted on.
+	// inspection is set if the window reaches the position of one. roster is the session's roster, revised by that
+	// inspection if there is one.
 	inspection *inspection
 	roster     *roster
-	// troubles has what kept a table from taking its changes in an earlier try at the transaction.
+	// troubles has, by dataset, what kept a table from taking its changes in an earlier attempt at this transaction.
 	troubles map[string]trouble
 	// leavesBacklog says that a table has taken only a part of its backlog, and hasGap that one has met a gap in the log.
 	leavesBacklog, hasGap bool
 }
 
-// make commits the window's changes with its checkpoint. A table that fails steps aside, and the transaction is made again.
+// make commits the window's changes together with its checkpoint. If a table fails, the transaction is rolled back, and
+// tried again with that table handled as its trouble says.
 func (c *commit) make(ctx context.Context, hasBacklog bool) (err error) {
 	revisions := &pgx.Batch{}
 	isAnswer := c.inspection != nil && c.answered.Before(c.asked)
@@ -77,7 +80,8 @@ func (c *commit) make(ctx context.Context, hasBacklog bool) (err error) {
 	return nil
 }
 
-// noteTrouble reports false if an error is not about a table, or if nothing is left to try.
+// noteTrouble records how to handle the tables that an error blames, and reports whether to try again. It reports false
+// if the error blames no table, or if nothing is left to try.
 func (c *commit) noteTrouble(err error) bool {
 	failure, ok := errors.AsType[tableError](err)
 	if !ok {
@@ -96,7 +100,8 @@ func (c *commit) noteTrouble(err error) bool {
 	return true
 }
 
-// writeTables sends each table's changes where they must go: into the table, into its backlog, or nowhere.
+// writeTables writes each table's changes to the table, or adds them to its backlog. It drops them if the table is out
+// of step.
 func (c *commit) writeTables(ctx context.Context, hasBacklog bool) error {
 	involved, err := c.lockDatasets(ctx, hasBacklog)
 	if err != nil {
@@ -124,7 +129,8 @@ func (c *commit) writeTables(ctx context.Context, hasBacklog bool) error {
 		case time.Now().Before(c.retryAt[t.Name]):
 			err = c.keepBlocked(ctx, t, statements)
 		default:
-			// Once one table has kept the others waiting, or if it is behind already, none is waited for.
+			// Do not wait for this table's lock if it already has a backlog, or if another table has already kept the
+			// commit waiting.
 			u := &update{member: t.member, standing: t.standing, isCareful: trouble.needsCare, isImpatient: t.HasBacklog || c.isAnyBlocked()}
 			u.pieces = t.pieces()
 			if t.HasBacklog {
@@ -171,7 +177,8 @@ func (c *commit) isAnyBlocked() bool {
 	return false
 }
 
-// keepBlocked keeps the changes of a table that someone has locked, up to a limit. A job then names the session in the way.
+// keepBlocked adds the changes of a table that someone has locked to its backlog, up to a limit. It also queues a
+// refresh, whose job will report which session holds the lock.
 func (c *commit) keepBlocked(ctx context.Context, t involvement, statements *pgx.Batch) error {
 	if c.troubles[t.Name].isBlocked {
 		size, err := backlogSize(ctx, c.conn, t.Name)
@@ -205,7 +212,8 @@ func (t involvement) pieces() pieces {
 	return t.changes.pieces(columnsDigest(t.columns))
 }
 
-// lockDatasets takes the locks that it can get of the tables that are involved, and then reads how those stand.
+// lockDatasets finds the datasets that have changes or a backlog, takes those of their locks that it can get, and then
+// reads their rows of rowmill.followed.
 func (c *commit) lockDatasets(ctx context.Context, hasBacklog bool) ([]involvement, error) {
 	byName := map[string]involvement{}
 	changed := []string{}
@@ -287,7 +295,8 @@ func (c *commit) lag() (lag time.Duration) {
 	if c.window.hasChanges() {
 		lag = c.window.behind + time.Since(c.window.readAt)
 	}
-	// A log that is full of other tables' changes shows no times.
+	// While the log has only other tables' changes, there is no commit time to go by. The age of the oldest inspection
+	// that has not been reached is used instead.
 	if len(c.pending) > 0 {
 		lag = max(lag, time.Since(c.pending[0].began))
 	}

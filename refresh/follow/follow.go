@@ -1,14 +1,31 @@
-// Package follow keeps tables in step with their source's log.
+// Package follow keeps tables in step with their source's change log: the write-ahead log of Postgres, or the binlog of
+// MySQL. Start with [Follower.Follow], session.follow and commit.make.
 //
-// One session at a time reads a source's log, whichever process it is in. It gathers whole transactions into a window, and
-// commits the window's changes to all the tables along with the log's position. Only then does it acknowledge that position.
+// One session at a time reads a source's log, in whichever process holds the log's advisory lock. It gathers whole
+// transactions into a window, and commits the window's changes to all the tables together with a checkpoint, which is
+// the position that it has reached in the log. Only then does it acknowledge that position to the source.
 //
 // A table that cannot take its changes steps aside, and holds up no other, unless a foreign key ties them (see TiedTo):
 //
-//   - While another session has its dataset's lock, as a load has, its changes wait in its backlog in the warehouse.
-//   - If the log cannot describe a change, the table is out of step. Its changes are dropped until a job has compared it with the source.
+//   - While another session holds its dataset's lock, as a load does, its changes wait in its backlog in the warehouse.
+//   - If the log cannot describe a change, its changes are dropped until a job has compared it with the source.
 //
-// That job is an ordinary refresh, which reads through a Joining. The Joining notes which transactions the refresh saw, and the session passes over those.
+// That comparison is an ordinary refresh, which reads the source through a [Joining]. The Joining records which
+// transactions the refresh's snapshot saw, and the session later skips those. For example, transaction 7 commits before
+// a first load takes its snapshot, and transaction 8 during the load. If both reach the backlog, only 8 is applied from
+// it.
+//
+// The code also uses these words:
+//
+//   - A table is in step while the log's changes are applied to it, and out of step from a gap until its next
+//     comparison.
+//   - A gap is anything that makes the log insufficient for a table, such as a change of its columns.
+//   - An inspection is a query of the source's catalog, for changes that the log does not show.
+//   - The roster lists a session's datasets as the last inspection found them. A member is one whose table can be
+//     followed.
+//   - A piece is one buffer of a table's changes, in a window or in the backlog.
+//   - A slice is as many of a table's changes as are held in memory and written at once. Each insert, update or delete
+//     in it is a step.
 package follow
 
 import (
@@ -40,7 +57,7 @@ type Follower struct {
 	Pace Pace
 }
 
-// Batch is one that the log's changes went into.
+// Batch is a completed batch of the log's changes to one dataset.
 type Batch struct {
 	ID      int64
 	Dataset string
@@ -48,32 +65,37 @@ type Batch struct {
 	Duration time.Duration
 }
 
-// Pace is how often things are done, and in what sizes. Tests lower them.
+// Pace says how often a Follower does things, and in what sizes. Tests lower the values.
 type Pace struct {
-	// Commit is the least time between two commits, which is also how soon a request is noticed. The default is 200 ms.
+	// Commit is the least time between two commits. It is also how long a call of CatchUp may go unnoticed. The default
+	// is 200 ms.
 	Commit time.Duration
 	// Inspect is the time between two looks at the source's catalog. The default is 5 s.
 	Inspect time.Duration
 	// SliceBytes is how much of a table's changes is collapsed and written at once. The default is 4 MB.
 	SliceBytes int
-	// ManyRows is that of a strategy.Target.
+	// ManyRows is passed on as strategy.Target.ManyRows.
 	ManyRows int64
 }
 
 // ErrFollowed means that another session is reading the source's log.
 var ErrFollowed = errors.New("another session follows the source's log")
 
-// Follow reads the log until the context ends or something fails. It queues the jobs that load and mend the tables.
+// Follow reads the log until the context ends or something fails. It queues the jobs that load the tables, and that
+// compare those which are out of step.
 func (f *Follower) Follow(ctx context.Context) error { return f.hold(ctx, true) }
 
-// otherConfigPatience is how long the session that reads the log is given to take on the datasets as they are defined here.
+// otherConfigPatience is how long CatchUp waits for the session that reads the log to have the same definitions as this
+// process.
 const otherConfigPatience = 10 * time.Second
 
 var errOtherConfig = drivers.Retryable(errors.New("a process with another config is following the source's log; " +
 	"all the followed datasets of a source must be in one config, so reload the daemons or use theirs"))
 
-// CatchUp returns once every transaction that had committed at a time, by the warehouse's clock, is in the tables or in their backlogs.
-// It asks the session that reads the log, or else reads it for as long as that takes. For the zero time it takes the present, and returns that.
+// CatchUp returns once every transaction that had committed by the time "to" is in the tables or in their backlogs.
+// That time is by the warehouse's clock. If it is zero, CatchUp uses the present time, and returns it.
+//
+// If another session is reading the log, CatchUp waits for that session. Otherwise it reads the log itself.
 func (f *Follower) CatchUp(ctx context.Context, to time.Time) (time.Time, error) {
 	var p progress
 	sameUntil := time.Now()
@@ -100,7 +122,8 @@ func (f *Follower) CatchUp(ctx context.Context, to time.Time) (time.Time, error)
 	}
 }
 
-// hold runs a session, unless another holds the log. One that is not continuous ends once it has caught up.
+// hold runs a session, or returns ErrFollowed if another has the log's lock. A session that is not continuous ends once
+// it has caught up.
 func (f *Follower) hold(ctx context.Context, isContinuous bool) (err error) {
 	conn, err := lockLog(ctx, f.Warehouse, f.Source)
 	if err != nil {

@@ -16,18 +16,20 @@ import (
 	"github.com/rowmill/rowmill/refresh/txn"
 )
 
-// Joining is a followed dataset's source, for whoever has the dataset's lock and is to compare its table with the source.
-// Its sessions begin at a known place in the log, and the table is first brought to that very place.
+// Joining is the source of a followed dataset, as seen by a refresh that holds the dataset's lock and compares its
+// table with the source. Each of its sessions has a snapshot at a known position in the log. Before the comparison, a
+// table that is in step is brought to exactly that position.
 type Joining struct {
 	drivers.Source
 	follower *Follower
 	conn     *pgx.Conn
 	dataset  *spec.Dataset
-	// occasion is why the comparison was asked for, if the table does not need it.
+	// occasion is why the comparison was asked for. It is recorded as the reason if the table has no need of one.
 	occasion string
 	// hasFollowed says that the table has taken the log's changes before, perhaps under another name.
 	hasFollowed bool
-	// tied are the Joinings that share their sessions, with this one among them. It is nil if it shares none.
+	// tied are the Joinings that share one session at the source, including this one. It is nil if this one has its
+	// own.
 	tied []*Joining
 	// standing and snapshot are those of the last session.
 	standing standing
@@ -39,18 +41,19 @@ func (f *Follower) Join(conn *pgx.Conn, d *spec.Dataset, source drivers.Source) 
 	return &Joining{Source: source, follower: f, conn: conn, dataset: d}
 }
 
-// Need is what a followed table takes to have all that its log has been read for.
+// Need is what must still be done for a followed table to have all the changes that have been read from its log.
 type Need struct {
 	// Fault, if set, is why it cannot be followed. Otherwise Reason, if set, is why it must be compared with its source.
 	Fault  error
 	Reason string
 	// HasBacklog says that Drain has work to do.
 	HasBacklog bool
-	// IsWatched is the table's Watched. A foreign key may then refuse its backlog unless another table's is written with it.
+	// IsWatched is the table's Watched. A foreign key may then refuse its backlog, unless another table's backlog is
+	// written in the same transaction.
 	IsWatched bool
 }
 
-// Need tells what the table takes. It needs no lock.
+// Need finds out what the table needs. The dataset's lock is not required.
 func (j *Joining) Need(ctx context.Context) (Need, error) {
 	s, err := standingOf(ctx, j.conn, j.dataset.Name)
 	switch {
@@ -107,8 +110,8 @@ func (j *Joining) fallOutOfStep(ctx context.Context, dataset string, g gap) erro
 	return j.conn.SendBatch(ctx, statements).Close()
 }
 
-// Prepare completes the batch that the log's changes were going into, so that a comparison's can begin.
-// It returns why the table is compared, which is the occasion unless the table needs it.
+// Prepare completes the open batch of the log's changes, so that a comparison's batch can begin. It returns why the
+// table is compared: its own reason if it needs a comparison, and otherwise occasion.
 func (j *Joining) Prepare(ctx context.Context, occasion string) (reason string, err error) {
 	state, err := ledger.LoadState(ctx, j.conn, j.dataset.Name)
 	if err != nil {
@@ -144,7 +147,8 @@ func (j *Joining) BatchesSince(ctx context.Context, since time.Time) (ids []int6
 	return ids, hasNotifications, err
 }
 
-// Settle leaves no change that had committed at a time to be applied later. If the log cannot be read that far, the table falls out of step.
+// Settle makes sure that no change which had committed by the time "to" is applied later, as an erasure requires. If
+// the log cannot be read that far, the table falls out of step.
 func (j *Joining) Settle(ctx context.Context, to time.Time) error {
 	_, err := j.follower.CatchUp(ctx, to)
 	if err == nil {
@@ -158,8 +162,9 @@ func (j *Joining) Settle(ctx context.Context, to time.Time) error {
 	return err
 }
 
-// ValidFrom is the time by which the comparison dates versions: that of its snapshot, by the source's clock like the log's.
-// polled is the time that it would have without the log, which serves until the log has dated a version.
+// ValidFrom returns the time that a comparison of a history table gives to its versions. That is the time of its
+// snapshot by the source's clock, which also dates the log's changes. It is never earlier than the last version's time,
+// or, if the log has dated no version yet, than polled, the time that a dataset without a log would use.
 func (j *Joining) ValidFrom(polled time.Time) time.Time {
 	earliest := polled
 	if last := j.standing.VersionTime; last != nil {
@@ -171,8 +176,9 @@ func (j *Joining) ValidFrom(polled time.Time) time.Time {
 	return j.snapshot.Time.Truncate(time.Microsecond)
 }
 
-// QueueReturn completes a comparison's batch, and puts the table in step from the session's snapshot on.
-// It stays out of step if it has fallen so again since, or if its definition has changed. validFrom is zero unless it keeps versions.
+// QueueReturn completes a comparison's batch, and puts the table back in step from the session's snapshot on. The table
+// stays out of step if it has met another gap since the comparison began, or if its definition has changed. validFrom
+// is zero unless it is a history table.
 func (j *Joining) QueueReturn(statements *pgx.Batch, batch int64, validFrom time.Time) {
 	d := j.dataset
 	if !validFrom.IsZero() {

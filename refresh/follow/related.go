@@ -28,8 +28,9 @@ const relatedSQL = `with recursive due as not materialized (
 // They may have to be compared in one transaction: if an order has moved from a deleted customer to a new one, neither table can go first.
 func (j *Joining) Related(ctx context.Context) ([]*spec.Dataset, error) { return j.related(ctx, false) }
 
-// RelatedOrReached adds to Related the tables to which a foreign key would pass on a spare value.
-// If a new row has taken the code of a deleted one, the rows that refer to that code must be set right before the old row can go.
+// RelatedOrReached is like Related, but adds the tables to which ON UPDATE CASCADE would pass a temporary value of a
+// unique column. For example, if a new row has taken the code of a deleted one, the rows that refer to that code must
+// be corrected before the old row can be deleted.
 func (j *Joining) RelatedOrReached(ctx context.Context) ([]*spec.Dataset, error) {
 	return j.related(ctx, true)
 }

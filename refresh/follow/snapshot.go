@@ -20,10 +20,10 @@ func Tie(all []*Joining) {
 	}
 }
 
-// SharesSession makes it a feed.LogSource.
+// SharesSession reports whether the Joining is tied to others. It implements feed.LogSource.
 func (j *Joining) SharesSession() bool { return j.tied != nil }
 
-// sharers are those that its sessions serve.
+// sharers returns the Joinings that use this one's sessions, including itself.
 func (j *Joining) sharers() []*Joining {
 	if j.tied == nil {
 		return []*Joining{j}
@@ -31,8 +31,9 @@ func (j *Joining) sharers() []*Joining {
 	return j.tied
 }
 
-// Begin starts a session at the source. If a table is in step, it is first given the transactions that the session sees.
-// So a history loses no version to a comparison, and a table that is right shows no difference however busy its source is.
+// Begin starts a session at the source. If the table is in step, it first applies the logged transactions that the
+// session's snapshot sees. A history table then loses no version to the comparison, and a correct table shows no
+// difference however busy its source is.
 func (j *Joining) Begin(ctx context.Context) (drivers.Session, error) {
 	for {
 		tables, err := j.readStandings(ctx)
@@ -58,7 +59,8 @@ func (j *Joining) Begin(ctx context.Context) (drivers.Session, error) {
 	}
 }
 
-// readStandings notes how the sharers stand before a snapshot is taken, and returns their tables at the source.
+// readStandings reads each sharer's row of rowmill.followed before a snapshot is taken, and returns the queries of
+// their tables.
 func (j *Joining) readStandings(ctx context.Context) (tables []drivers.Query, err error) {
 	for _, one := range j.sharers() {
 		if one.standing, err = standingOf(ctx, one.conn, one.dataset.Name); err != nil {
@@ -114,7 +116,8 @@ func (j *Joining) align(ctx context.Context, snapshot drivers.LogSnapshot) (isAl
 	return true, nil
 }
 
-// holdOffIdleTimeout keeps the time until stop is called from counting as the source's silence.
+// holdOffIdleTimeout keeps idle_timeout from expiring until stop is called, since the source is not to blame for this
+// wait.
 func holdOffIdleTimeout(ctx context.Context) (stop func()) {
 	const pulseEvery = 100 * time.Millisecond
 	ctx, cancel := context.WithCancel(ctx)

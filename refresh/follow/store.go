@@ -19,7 +19,7 @@ import (
 	"github.com/rowmill/rowmill/refresh/txn"
 )
 
-// sessionSettings make a commit durable before the source is told of it.
+// sessionSettings turn synchronous_commit on if it is off, so that a commit is durable before the source is told of it.
 const sessionSettings = `set lock_timeout = '` + txn.LockTimeout + `'; set client_min_messages = warning;
 	select set_config('synchronous_commit', 'local', false) where current_setting('synchronous_commit') = 'off'`
 
@@ -47,7 +47,7 @@ func lockLog(ctx context.Context, pool *pgxpool.Pool, source string) (*pgx.Conn,
 }
 
 func release(ctx context.Context, conn *pgx.Conn) {
-	// The lock would otherwise outlast the call by a moment.
+	// Unlock explicitly, because the server frees a closed connection's locks only a moment later.
 	txn.Unlock(ctx, conn, `select pg_advisory_unlock_all()`)
 	ctx, cancel := txn.Afterwards(ctx)
 	defer cancel()
@@ -70,8 +70,11 @@ func NameOf(ctx context.Context, warehouse Querier, source string) (string, erro
 	return fmt.Sprintf("rowmill_%.32s_%.8x", readable, sha256.Sum256(fmt.Appendf(nil, "%s %q %q", system, database, source))), err
 }
 
-// claimLog records the log before anything is made at the source, and returns its checkpoint. One that was stored under another name is not this warehouse's.
-// The server is forgotten until the next checkpoint is stored, since a slot that is made anew meanwhile is ahead of the old one.
+// claimLog records the log in the warehouse before anything is created at the source, and returns its checkpoint. If
+// the log was stored under another name, this warehouse is a copy, and the checkpoint is discarded.
+//
+// It clears server_started_at until the next checkpoint is stored. A slot that is created anew meanwhile is ahead of
+// the old checkpoint, and refuseCopy would take that for a sign of another reader.
 func (s *session) claimLog(ctx context.Context, name string) (from drivers.Checkpoint, isCopy bool, serverStartedAt time.Time, err error) {
 	err = s.conn.QueryRow(ctx, `with was as (select name from rowmill.log where source = $1)
 		insert into rowmill.log as l (source, name, removal, is_continuous) values ($1, $2, $3, $4)
@@ -82,14 +85,14 @@ func (s *session) claimLog(ctx context.Context, name string) (from drivers.Check
 	return from, isCopy, serverStartedAt, err
 }
 
-// progress is how a request to catch up stands.
+// progress is the state of a CatchUp.
 type progress struct {
 	// to is the time that is asked for. isAsked says that the log's row has the request.
 	to                  time.Time
 	isAsked, isComplete bool
 	// hasSameMembers says that the log was read for the datasets as this process defines them.
 	hasSameMembers bool
-	// failure is the error with which a session has ended since.
+	// failure is the error of a session that has failed since the time that is asked for.
 	failure string
 }
 
@@ -107,7 +110,8 @@ func (f *Follower) progress(ctx context.Context, to time.Time, ask bool) (p prog
 	return p, atWarehouse(err)
 }
 
-// atWarehouse classifies the error of a connection from the pool, of which the caller cannot see that it was lost.
+// atWarehouse wraps the error of a pooled connection, and marks it as retryable if the connection failed. The caller
+// has no connection from which to tell that.
 func atWarehouse(err error) error {
 	if err == nil {
 		return nil
@@ -127,7 +131,7 @@ func (f *Follower) recordFailure(ctx context.Context, text string) error {
 	return err
 }
 
-// completeBatches completes the open batches of some datasets that are at least so old.
+// completeBatches completes the datasets' open batches that are at least "age" old.
 func completeBatches(ctx context.Context, conn *pgx.Conn, datasets []string, age time.Duration) ([]Batch, error) {
 	found, _ := conn.Query(ctx, `select id, dataset, rows_read, rows_inserted, rows_updated, rows_deleted, rows_rejected, rows_mended, finished_at - started_at
 		from rowmill.complete_follow_batches($1, $2)`, datasets, age)
@@ -154,7 +158,8 @@ type standing struct {
 	Reason, Fault string
 	// IsFaultRetryable says that the next inspection may not meet the fault.
 	IsFaultRetryable bool
-	// Epoch changes whenever the table falls out of step or into doubt, so that a comparison that began before cannot put it back.
+	// Epoch changes whenever the table gets a new reason to be compared. A comparison that began in an earlier epoch
+	// cannot put it back in step.
 	Epoch int64
 	// Snapshot has the transactions that the table's last comparison saw.
 	Snapshot drivers.LogSnapshot
@@ -185,8 +190,8 @@ func QueueGap(statements *pgx.Batch, dataset, reason string) {
 		reason = case when is_in_step then $2 else reason end, aside_since = coalesce(aside_since, now()) where dataset = $1`, dataset, reason)
 }
 
-// queueCheck has a dataset's table compared with its source. It stays in step meanwhile, so a history loses no version.
-// A comparison that is under way does not count.
+// queueCheck asks for a dataset's table to be compared with its source. The table stays in step meanwhile, so a history
+// table loses no version. A comparison that has already begun does not count.
 func queueCheck(statements *pgx.Batch, dataset, reason string) {
 	statements.Queue(`update rowmill.followed set epoch = default, reason = coalesce(reason, $2) where dataset = $1`, dataset, reason)
 }
@@ -196,13 +201,14 @@ const (
 	updateCascadeReason = "a foreign key in the warehouse passed an update on to it"
 )
 
-// QueueCascade has the followed tables compared that may have lost rows to a delete which foreign keys passed on to some tables, named as SQL.
-// The log would not bring back a row that its source still has.
+// QueueCascade asks for a comparison of the followed tables that may have lost rows to a cascading delete. tables
+// names, in quoted SQL, those that the delete reached. The log would not bring back a row that the source still has.
 func QueueCascade(statements *pgx.Batch, tables []string) {
 	queueReached(statements, tables, cascadeReason)
 }
 
-// QueueUpdateCascade is QueueCascade for an update. A table that is ahead of its parent may have had the very value that was replaced.
+// QueueUpdateCascade is like QueueCascade, for a cascading update. A child table that is ahead of its parent may
+// already have had, correctly, the value that the update replaced.
 func QueueUpdateCascade(statements *pgx.Batch, tables []string) {
 	queueReached(statements, tables, updateCascadeReason)
 }

@@ -38,7 +38,7 @@ type update struct {
 	*member
 	standing standing
 	pieces   pieces
-	// within, if set, leaves out the transactions that it does not see.
+	// within, if set, limits the changes to the transactions that this snapshot sees.
 	within *drivers.LogSnapshot
 	// isCareful is the needsCare of a trouble. isImpatient says not to wait for a lock on the table.
 	isCareful, isImpatient bool
@@ -49,13 +49,14 @@ type update struct {
 	tally   convert.Tally
 	rejects rejects
 	read    int64
-	// versionTime is as in a strategy.Step, for the last transaction.
+	// versionTime is the strategy.Step.At of the last transaction.
 	versionTime int64
-	// gap is set if the changes were written only up to one.
+	// gap is set if the changes were written only up to a gap.
 	gap *gap
 }
 
-// write applies the updates, parents first, and queues their bookkeeping. Its error is a tableError, unless it is about no table.
+// write applies the updates, parent tables first, and queues their bookkeeping. If a table is to blame for a failure,
+// the error is a tableError.
 func (w writer) write(ctx context.Context, updates []*update, statements *pgx.Batch) error {
 	for _, u := range updates {
 		w.scratch.OnClose(u.tally.Close)
@@ -83,7 +84,8 @@ func (w writer) write(ctx context.Context, updates []*update, statements *pgx.Ba
 		if err := w.apply(ctx, u); err != nil {
 			return blame(u.Name, err)
 		}
-		// These may be the deletes of any table that others refer to.
+		// This runs the postponed deletes, which may be those of any table that has foreign keys. So a failure blames
+		// them all.
 		if err := removals.Written(u.log.Writer); err != nil {
 			return tableError{err, watched}
 		}
@@ -160,7 +162,8 @@ func fit(ctx context.Context, conn *pgx.Conn, m *member) (resume.Standing, *layo
 	return s, l, nil
 }
 
-// joinBatch has the rows written for the dataset's open batch, which it begins if there is none.
+// joinBatch sets the batch whose id the written rows carry. That is the dataset's open batch, which it begins if there
+// is none.
 func (w writer) joinBatch(ctx context.Context, u *update) error {
 	if u.log.Batch != 0 {
 		return nil

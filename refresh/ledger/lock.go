@@ -14,10 +14,10 @@ import (
 // ErrBusy means that another session holds a dataset's lock. Nothing was done or recorded.
 var ErrBusy = errors.New("the dataset is being refreshed")
 
-// Lock is held on some datasets by the connection that writes them, so whoever loses the one cannot commit on the other.
-// While it is held, the connection waits for other sessions' locks no longer than txn.LockTimeout.
+// Lock is the advisory locks of some datasets. It is held by the connection that writes their tables, so a process that
+// loses the lock cannot commit either. While it is held, the connection's lock_timeout is txn.LockTimeout.
 type Lock struct {
-	// Process is the server process of the connection.
+	// Process is the process id of the connection's Postgres backend.
 	Process int32
 
 	conn        *pgx.Conn
@@ -28,7 +28,7 @@ type Lock struct {
 // TryLock takes the locks of all these names, or else returns ErrBusy and holds none.
 func TryLock(ctx context.Context, conn *pgx.Conn, names ...string) (*Lock, error) {
 	lock := &Lock{conn: conn}
-	// The offset keeps the old setting from being read after the new one is made.
+	// "offset 0" stops Postgres from inlining the subquery, so the old setting is read before the new one is set.
 	err := conn.QueryRow(ctx, `select array(select name from unnest($1::text[]) name where pg_try_advisory_lock(rowmill.lock_key(name))),
 			pg_backend_pid(), before, set_config('lock_timeout', $2, false)
 		from (select current_setting('lock_timeout') offset 0) setting (before)`, names, txn.LockTimeout).
@@ -49,7 +49,8 @@ func (l *Lock) Unlock(ctx context.Context) {
 		set_config('lock_timeout', $2, false)`, l.names, l.lockTimeout)
 }
 
-// AwaitLock is TryLock that waits a little for its turn. The session that follows a log takes its datasets' locks many times a second, and may never be found without them.
+// AwaitLock is like TryLock, but waits up to txn.LockTimeout for its turn. The session that follows a log takes its
+// datasets' locks many times a second, so TryLock might never find them free.
 func AwaitLock(ctx context.Context, conn *pgx.Conn, names ...string) (lock *Lock, err error) {
 	err = txn.Commit(ctx, conn, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `set local lock_timeout = '`+txn.LockTimeout+`'`); err != nil {

@@ -23,7 +23,8 @@ func doubt(format string, args ...any) error {
 // if the cursor, or the rows in the table, may not be those of the present definition.
 func (s Standing) trustedState(ctx context.Context) (ledger.State, error) {
 	d, mode, was, t := s.Plan.Dataset, s.Plan.Mode, s.Stored, s.Table
-	// A dataset that has had no rows for its table yet may find that another has created it.
+	// If the dataset has loaded no rows yet, its stored TableID is 0, and another dataset may have created the table
+	// since.
 	sameTable := (was.TableID == t.ID || was.TableID == 0 && was.Target == d.Into.String()) && t.Exists() == (t.ID != 0)
 	// A dataset with no rows and no cursor may still have read rows whose key is NULL, and must not read them again.
 	readsOn := !was.Begun() && sameTable && was.Mode == mode && was.Key == d.Key
@@ -60,7 +61,7 @@ func (s Standing) trustedState(ctx context.Context) (ledger.State, error) {
 	case was.SourceTable != d.Table && was.SourceTable != "" && d.Table != "":
 		return was, doubt("the table it reads changed from %q to %q", was.SourceTable, d.Table)
 	case was.Mode != mode && s.Plan.Traits.Mirrors:
-		// A copy finds out from its table where to go on.
+		// The table is a copy of the source, so the feed can work out a new position from the table's rows.
 		was.Position = feed.Position{}
 		return was, nil
 	case was.Mode != mode:
@@ -80,8 +81,8 @@ func (s Standing) trustedState(ctx context.Context) (ledger.State, error) {
 // ignoresTable reports whether what the dataset does is the same whatever rows its table has.
 func (s Standing) ignoresTable() bool { return s.Plan.Traits.OnlyAdds && s.Plan.Traits.ReadsAll }
 
-// wasEmptied reports whether someone else has removed all the dataset's rows. Those of a table
-// that holds only the newest may be deleted as they are used, so there only a truncation counts.
+// wasEmptied reports whether someone other than rowmill has removed all the dataset's rows. Readers of a "newest-only"
+// table may delete its rows as they process them, so for such a table only a TRUNCATE counts.
 func (s Standing) wasEmptied(ctx context.Context) (bool, error) {
 	if !s.Stored.Filled || s.Plan.AcceptsEmptied || s.Plan.Traits.Transient && s.Stored.Storage == s.Table.Storage {
 		return false, nil
@@ -97,7 +98,8 @@ func (s Standing) wasEmptied(ctx context.Context) (bool, error) {
 	return err == nil && empty, err
 }
 
-// doubtAsNewcomer looks at what is in a table that the dataset has yet to load in this way.
+// doubtAsNewcomer checks a table that the dataset has not yet loaded under its present definition. It returns an error
+// if a peer cannot share the table, and a *feed.DoubtError if the rows that are already there could cause harm.
 func (s Standing) doubtAsNewcomer(ctx context.Context) error {
 	d, traits := s.Plan.Dataset, s.Plan.Traits
 	defined, removed, err := s.peers(ctx)
@@ -109,7 +111,8 @@ func (s Standing) doubtAsNewcomer(ctx context.Context) error {
 			return fmt.Errorf("into: dataset %q also writes %s; datasets can share a table only if they just add rows, or differ in constants", peer.Name, d.Into)
 		}
 	}
-	// Rows that are there already do no harm if nothing is skipped for them, and none is removed that another dataset meant to keep.
+	// Existing rows are harmless to a dataset that has no cursor. They are also harmless to one that mirrors its
+	// source, unless it would delete rows that a removed dataset was meant to keep.
 	harmless := !s.Plan.HasCursor
 	if traits.Mirrors {
 		harmless = !slices.ContainsFunc(removed, func(peer ledger.Peer) bool { return !plan.TraitsOf(peer.Strategy).Mirrors })
