@@ -28,11 +28,16 @@ type fitted struct {
 	fill *feed.Part
 }
 
+// mayRead reports whether a task has a transform, which may read the table of another task that has none.
+func (t task) mayRead(other task) bool {
+	return t.Dataset.Transform != "" && other.Dataset.Transform == ""
+}
+
 // fitAll matches each task's columns with its table's, and alters the tables that need it. It returns the tasks in the
 // order in which they are to be written.
 func fitAll(ctx context.Context, c *call, r round, tasks []fetched, scratch *rows.Scratch) ([]fitted, error) {
 	var all []fitted
-	pending := table.NeededFirst(tasks, func(t, other fetched) bool { return t.Dataset.Transform != "" && other.Dataset.Transform == "" })
+	pending := table.NeededFirst(tasks, func(t, other fetched) bool { return t.mayRead(other.task) })
 	// The round may have other tasks than these, because parents are fitted before their children.
 	hasOtherTransforms := slices.ContainsFunc(r.tasks, func(other task) bool {
 		return other.Dataset.Transform != "" && !slices.ContainsFunc(tasks, func(t fetched) bool { return t.Dataset == other.Dataset })

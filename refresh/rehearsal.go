@@ -82,7 +82,7 @@ func joinInWritingOrder(first, second []fitted) ([]fitted, error) {
 	if first == nil {
 		return second, nil
 	}
-	transformsLast := func(t, other fitted) bool { return t.Dataset.Transform != "" && other.Dataset.Transform == "" }
+	transformsLast := func(t, other fitted) bool { return t.mayRead(other.task) }
 	return inWritingOrder(table.NeededFirst(slices.Concat(first, second), transformsLast))
 }
 

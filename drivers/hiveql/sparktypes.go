@@ -11,11 +11,9 @@ import (
 
 // Postgres counts from the year 2000, and Spark from 1970. Its limits are given as Spark counts.
 const (
-	epochDays   = 10_957
-	epochMicros = epochDays * 86_400_000_000
-	firstDay    = -2_440_588
-	lastDay     = 2_145_042_905
-	firstMicro  = firstDay * 86_400_000_000
+	firstDay   = -2_440_588
+	lastDay    = 2_145_042_905
+	firstMicro = firstDay * 86_400_000_000
 )
 
 const beyondPostgres = "is outside the years that Postgres holds"
@@ -83,7 +81,7 @@ func appendDays(b *pgcopy.Buffer, days int64) {
 	if days < firstDay || days > lastDay {
 		b.Bad(beyondPostgres, strconv.FormatInt(days, 10)+" days from 1970")
 	} else {
-		b.Int4(int32(days - epochDays))
+		b.Int4(int32(days - pgcopy.EpochDays))
 	}
 }
 
@@ -91,7 +89,7 @@ func appendMicros(b *pgcopy.Buffer, micros int64) {
 	if micros < firstMicro {
 		b.Bad(beyondPostgres, strconv.FormatInt(micros, 10)+" microseconds from 1970")
 	} else {
-		b.Int8(micros - epochMicros)
+		b.Int8(micros - pgcopy.EpochMicros)
 	}
 }
 

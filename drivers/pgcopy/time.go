@@ -9,6 +9,9 @@ const (
 	// epoch is the start of the year 2000, from which Postgres counts, in Unix seconds.
 	epoch         = 946_684_800
 	secondsPerDay = 86_400
+	// EpochMicros and EpochDays are the same moment in microseconds and in days since 1970.
+	EpochMicros = epoch * 1_000_000
+	EpochDays   = epoch / secondsPerDay
 )
 
 // Micros is t as Postgres counts it, rounded down to the microsecond.

@@ -245,21 +245,18 @@ func (l *Log) timelines(touched *touches, steps []Step) ([]timeline, error) {
 	return timelines, nil
 }
 
-// epochMicros is the Unix time from which Postgres counts its timestamps.
-const epochMicros = 946_684_800_000_000
-
 // timeOf decodes a timestamp as the time of a Step. NULL is 0.
 func timeOf(value []byte) int64 {
 	if value == nil {
 		return 0
 	}
-	return pgcopy.Integer(value) + epochMicros
+	return pgcopy.Integer(value) + pgcopy.EpochMicros
 }
 
 func appendTime(out *pgcopy.Buffer, at int64) {
 	if at == 0 {
 		out.Null()
 	} else {
-		out.Int8(at - epochMicros)
+		out.Int8(at - pgcopy.EpochMicros)
 	}
 }

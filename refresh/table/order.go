@@ -36,7 +36,7 @@ func Coordinate(ctx context.Context, writers []*Writer) (*Removals, error) {
 	}
 	// No order of writing satisfies foreign keys that form a cycle, or lets a new parent take the unique value of one
 	// whose delete is postponed. Deferring the constraints helps with both, if they are deferrable.
-	return removals, script(ctx, writers[0].Table.conn, "set constraints all deferred")
+	return removals, writers[0].Table.DeferConstraints(ctx)
 }
 
 func (w *Writer) isChildOf(parent *Writer) bool {

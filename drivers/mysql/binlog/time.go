@@ -33,11 +33,10 @@ func appendDatetime(b *pgcopy.Buffer, v []byte) bool {
 }
 
 func appendTimestamp(b *pgcopy.Buffer, v []byte) bool {
-	const year2000 = 946_684_800e6
 	if sinceEpoch := int64(bigEndian(v[:4])*1e6 + micros(v[4:])); sinceEpoch == 0 {
 		b.Null()
 	} else {
-		b.Int8(sinceEpoch - year2000)
+		b.Int8(sinceEpoch - pgcopy.EpochMicros)
 	}
 	return true
 }
