@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/drivers/mysql/binlog"
@@ -50,18 +51,35 @@ func (l changeLog) check(ctx context.Context, tables []drivers.Query) (faults []
 		followed[i].Query = table
 	}
 	reports, err := l.newInspector(server).inspect(ctx, c, followed, 0)
-	listed := map[string]bool{}
 	for _, report := range reports {
-		if report.Fault != nil && !listed[report.Fault.Error()] {
-			faults, listed[report.Fault.Error()] = append(faults, report.Fault), true
-		}
+		faults = appendIfNew(faults, report.Fault)
 	}
-	if schema := l.endpoint.config.DBName; len(tables) == 0 && schema != "" {
-		if fault := c.lockFault(ctx, schema); fault != nil {
-			faults = append(faults, fault)
-		}
+	// A report has only its table's first fault, which may hide this one.
+	for _, schema := range l.schemasOf(server, tables) {
+		faults = appendIfNew(faults, c.lockFault(ctx, schema))
 	}
 	return faults, cmp.Or(err, c.broken)
+}
+
+// appendIfNew leaves out a fault that is nil, or that has the same text as one in the list.
+func appendIfNew(faults []error, fault error) []error {
+	if fault == nil || slices.ContainsFunc(faults, func(listed error) bool { return listed.Error() == fault.Error() }) {
+		return faults
+	}
+	return append(faults, fault)
+}
+
+// schemasOf lists the databases of some tables. If there are no tables, it lists the one in the source's address.
+func (l changeLog) schemasOf(server binlog.Server, tables []drivers.Query) (schemas []string) {
+	if own := l.endpoint.config.DBName; len(tables) == 0 && own != "" {
+		return []string{own}
+	}
+	for _, table := range tables {
+		if name, err := l.tableName(server, table); err == nil && !slices.Contains(schemas, name.Schema) {
+			schemas = append(schemas, name.Schema)
+		}
+	}
+	return schemas
 }
 
 // tryDump finds out whether the login may read the log. The server looks at that before it looks for the file.

@@ -4,7 +4,9 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
+	"regexp"
 
 	client "github.com/go-sql-driver/mysql"
 )
@@ -29,9 +31,20 @@ func (e endpoint) logIn(ctx context.Context) (*conn, error) {
 	}
 	if err != nil {
 		_ = socket.Close()
-		return nil, err
+		return nil, e.adviseGrant(err)
 	}
 	return &conn{wire: wire{socket: r.server}, endpoint: e, handshake: r.handshake}, nil
+}
+
+var accountName = regexp.MustCompile(`'[^']*'@'[^']*'`)
+
+// adviseGrant adds the remedy to the refusal of a database. The server refuses one that does not exist in the same words.
+func (e endpoint) adviseGrant(err error) error {
+	account := accountName.FindString(err.Error())
+	if !isRefusal(err, errDatabaseDenied) || account == "" {
+		return err
+	}
+	return fmt.Errorf("%w; if that database exists, run: grant select on %s.* to %s", err, quote(e.config.DBName), account)
 }
 
 func (e endpoint) logInThrough(ctx context.Context, r *relay) error {

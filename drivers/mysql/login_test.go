@@ -43,6 +43,21 @@ func TestLoginWithEachPlugin(t *testing.T) {
 	}
 }
 
+func TestRefusedDatabaseNamesTheGrant(t *testing.T) {
+	onEach(t, func(t *testing.T, db *testserver.Database) {
+		user := "bare_" + db.Name
+		db.Exec("create user " + user)
+		source := open(t, fmt.Sprintf("mysql://%s@%s/%s", user, db.Address(), db.Name))
+		_, err := drivertest.Read(t.Context(), source, selectOne(t))
+		_, statement, found := strings.Cut(fmt.Sprint(err), "run: ")
+		if !found {
+			t.Fatalf("the error is %v", err)
+		}
+		db.Exec(statement)
+		expect(t, source, selectOne(t), "1")
+	})
+}
+
 func TestServerIsVerified(t *testing.T) {
 	t.Parallel()
 	db := testserver.MySQL(t)

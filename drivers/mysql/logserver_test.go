@@ -41,14 +41,11 @@ func TestCheckNamesStatementsThatMendTheFaults(t *testing.T) {
 		faults := check(t, address, "child", "plain", "secret")
 		expectText(t, faults, "binlog_format is MIXED", "binlog_row_image is MINIMAL", "grant replication slave", "see where the binary log ends",
 			"cascade to it from "+db.Name+".parent", "engine is MyISAM", "read all of "+db.Name+".secret")
-		for range 2 {
-			for _, fault := range faults {
-				_, statement, _ := strings.Cut(fault.Error(), "run: ")
-				db.Exec(statement)
-			}
-			faults = check(t, address, "child", "plain", "secret")
+		for _, fault := range faults {
+			_, statement, _ := strings.Cut(fault.Error(), "run: ")
+			db.Exec(statement)
 		}
-		if faults = append(faults, check(t, address)...); faults != nil {
+		if faults = append(check(t, address, "child", "plain", "secret"), check(t, address)...); faults != nil {
 			t.Errorf("these are left: %v", faults)
 		}
 		expectText(t, check(t, db.Follower(), "v", "zoned", "worded", "missing"),
