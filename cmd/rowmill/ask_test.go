@@ -66,3 +66,13 @@ func TestARefreshWithNoConfigOutlastsItsDaemon(t *testing.T) {
 	s.daemon()
 	patient.exits(0, "3 ")
 }
+
+func TestARefreshWithNoConfigWaitsForAFollowedTable(t *testing.T) {
+	s := newFollowSite(t, `create table parcels (id int primary key)`, followed("parcels", "parcels", "replace"))
+	s.daemon()
+	operator, _ := s.operator()
+	operator.run("refresh parcels", 0)
+	s.source.Exec(`insert into parcels values (1)`)
+	operator.run("refresh parcels", 0)
+	s.want(`select id from shop.parcels`, "1")
+}
