@@ -26,7 +26,7 @@ func (l *Layout) findKeys(in Input) []error {
 	}
 	faults = append(faults, l.findKey(in, constants))
 
-	// The source was asked for a text key's rows in its own order, which a transform need not keep.
+	// The source sorted the rows by the key in its own collation. A transform need not keep that order.
 	inOrder := in.KeyIsCursor && !in.Traits.Unfiltered
 	l.Versions = table.Versions{PrimaryKey: l.PrimaryKey, Key: l.Key, InOrder: inOrder && l.Transform == ""}
 	if in.PicksLatest && in.Dataset.Key != "" && l.Key == "" {
@@ -62,7 +62,7 @@ func (l *Layout) findPrimaryKey(in Input, constants []string) error {
 		return fmt.Errorf("%s needs a primary key, and the source's table %q has none; set primary_key", d.Strategy, d.Table)
 	}
 	found, err := l.resolve(l.Loaded.To, constants, in.PrimaryKey)
-	// A primary key that the source declared, or that only tells late rows apart, need not survive a transform.
+	// A transform may drop a primary key that the config did not name, or that is used only to recognize late rows.
 	optional := !in.PicksLatest && (len(d.PrimaryKey) == 0 || l.Transform != "" && !in.EnforcesPrimaryKey)
 	if err != nil && !optional {
 		return fmt.Errorf("primary_key: %w", err)
@@ -101,8 +101,9 @@ func (l *Layout) checkWidenedKey(in Input) error {
 	return nil
 }
 
-// checkRenamedKey fails if the transform makes a primary key of a file's column whose type could take two spellings for one value.
-// The column was given that type because, under its own name, it is no key.
+// checkRenamedKey fails if the transform builds the primary key from a column of a file whose inferred type could merge
+// two different values, such as the numbers 1.10 and 1.1. Type inference avoids such types for a primary key, but it
+// could not know that this column would become one.
 func (l *Layout) checkRenamedKey(in Input) error {
 	if in.Dataset.Files == "" || !in.PicksLatest {
 		return nil
@@ -119,7 +120,8 @@ func (l *Layout) checkRenamedKey(in Input) error {
 	return nil
 }
 
-// keySources returns the source's column that a key is a copy of. For a decimal that the transform computes, it returns the decimals that the transform mentions.
+// keySources returns the source column that a column of the primary key is a copy of. If the transform computes it as a
+// numeric, keySources returns every numeric column that the transform's SQL mentions.
 func (l *Layout) keySources(in Input, key string) []drivers.Column {
 	if position, err := drivers.Find(in.Columns, l.Origins[key]); err == nil {
 		return in.Columns[position : position+1]
@@ -165,7 +167,8 @@ func (l *Layout) findAmong(in Input) error {
 	return nil
 }
 
-// amongIndex returns the columns of the index that finds the rows with a listed value, or none if the primary key does that.
+// amongIndex returns the columns of an index for looking up rows by the Among columns. It returns nil if the primary
+// key already begins with them.
 func (l *Layout) amongIndex(constants []string) (index []string) {
 	for _, column := range l.Among {
 		if column.Name != table.BatchColumn && table.CanIndex(column.Type) {
