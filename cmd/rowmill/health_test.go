@@ -1,7 +1,9 @@
 package main
 
 import (
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"testing"
 )
 
@@ -48,6 +50,31 @@ func TestAFailingDeliveryIsFailing(t *testing.T) {
 	daemon.shows("failing", "502")
 	endpoint.answer(0, "")
 	daemon.shows("ok")
+}
+
+func TestDeliveriesThatFallBehindAreLate(t *testing.T) {
+	answer := make(chan struct{})
+	endpoint := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		select {
+		case <-answer:
+		case <-r.Context().Done():
+		}
+	}))
+	t.Cleanup(endpoint.Close)
+	s := newSite(t, dataset("items", "items", "replace", "deliver = { url = '"+endpoint.URL+"' }"))
+	daemon := s.daemon()
+	for _, waiting := range []string{"1", "2"} {
+		s.warehouse.Exec(`select rowmill.refresh('items')`)
+		s.await(`select health, undelivered_batches from rowmill.datasets`, "ok|"+waiting)
+	}
+	s.warehouse.Exec(`update rowmill.batch set finished_at = finished_at - interval '15 minutes' where id = 1`)
+	daemon.shows("late", "waited 15 minutes to be delivered")
+	daemon.serves("/", http.StatusOK, "2 undelivered")
+	daemon.serves("/metrics", http.StatusOK, `rowmill_undelivered_batches{dataset="items"} 2`)
+
+	close(answer)
+	s.await(`select health, undelivered_batches from rowmill.datasets`, "ok|0")
 }
 
 func TestAHeldBatchIsFailingUntilItIsReplayed(t *testing.T) {

@@ -63,25 +63,16 @@ func (s state) collect(ctx context.Context, out gauges) error {
 		out.describeLog(log)
 	}
 	// Completed jobs are left out: there are many, and rowmill_refreshes_total counts their batches.
-	err = s.count(ctx, out, jobCount, `
+	rows, _ := s.pool.Query(ctx, `
 		select state, coalesce(n, 0) from unnest('{available,retryable,running,discarded,cancelled}'::text[]) state
 		left join (select shown_state as state, count(*) as n from rowmill.job
 		           where state in ('available', 'scheduled', 'retryable', 'running', 'discarded', 'cancelled') group by 1) j using (state)`)
-	if err != nil {
-		return err
-	}
-	return s.count(ctx, out, undelivered, `
-		select b.dataset, count(*) from rowmill.kept k join rowmill.batch b on b.id = k.batch_id where k.purpose = 'delivery' group by 1`)
-}
-
-func (s state) count(ctx context.Context, out gauges, desc *prometheus.Desc, query string) error {
 	var (
-		label string
-		count int64
+		jobState string
+		count    int64
 	)
-	rows, _ := s.pool.Query(ctx, query)
-	_, err := pgx.ForEachRow(rows, []any{&label, &count}, func() error {
-		out.set(desc, float64(count), label)
+	_, err = pgx.ForEachRow(rows, []any{&jobState, &count}, func() error {
+		out.set(jobCount, float64(count), jobState)
 		return nil
 	})
 	return err
@@ -95,6 +86,9 @@ func (g gauges) set(desc *prometheus.Desc, value float64, labels ...string) {
 
 // describe gives a dataset that is not active none of the series that an alert on staleness could match.
 func (g gauges) describe(d warehouse.Dataset) {
+	if d.UndeliveredBatches > 0 {
+		g.set(undelivered, float64(d.UndeliveredBatches), d.Name)
+	}
 	if d.Removed {
 		return
 	}

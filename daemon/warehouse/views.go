@@ -42,6 +42,8 @@ type Dataset struct {
 	RejectedRows    int64      `json:"rejected_rows"`
 	// Lag is in seconds.
 	Lag *float64 `json:"lag"`
+
+	UndeliveredBatches int64 `json:"undelivered_batches"`
 }
 
 // Health sums up a dataset in one word. The view rowmill.datasets defines it.
@@ -94,8 +96,8 @@ func (d Dataset) Activity() string {
 func Datasets(ctx context.Context, pool *pgxpool.Pool) ([]Dataset, error) {
 	rows, _ := pool.Query(ctx, `select name, source, strategy, target, schedule, enabled, paused, removed, cursor, last_status,
 		last_batch, last_success_at, last_error, next_run_at, due_since, kept_bytes, description, tags, "group", blocked_by,
-		health, health_detail, last_compared_at, stale_after::text, reconcile, next_reconcile_at, rejected_rows, extract(epoch from lag)::float8 as lag
-		from rowmill.datasets order by name`)
+		health, health_detail, last_compared_at, stale_after::text, reconcile, next_reconcile_at, rejected_rows, extract(epoch from lag)::float8 as lag,
+		undelivered_batches from rowmill.datasets order by name`)
 	return pgx.CollectRows(rows, pgx.RowToStructByName[Dataset])
 }
 
