@@ -23,7 +23,7 @@ type Client struct {
 	Pool *pgxpool.Pool
 	// Patience is how long a job may be without a daemon, as while one restarts, before the client stops waiting.
 	Patience time.Duration
-	// Report is given each look at the jobs.
+	// Report is called with the jobs' statuses each time that they are read.
 	Report func([]Status) error
 
 	// open has the jobs that have not ended, each with when it was last seen to have a daemon.

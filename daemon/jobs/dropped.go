@@ -29,7 +29,8 @@ func Dropped(ctx context.Context, pool *pgxpool.Pool, conf *config.Config, folde
 	return names, err
 }
 
-// warnOfDropped logs the datasets that a daemon's config has lost since the previous one. At the start, when that is nil, it logs all that were ever lost.
+// warnOfDropped logs the datasets that the previous config had and the current one lacks. At the daemon's start
+// previous is nil, and it logs all the datasets that the folder has ever lost.
 func (p *Process) warnOfDropped(ctx context.Context, previous, current *loaded) {
 	dropped, err := Dropped(ctx, p.Control, current.Config, p.Conf, nil)
 	p.warn(ctx, "could not look for datasets that are gone from the config", err)

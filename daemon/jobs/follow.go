@@ -64,7 +64,8 @@ func (p *Process) InForce(ctx context.Context) (conf *config.Config, readAt time
 // least one level of children, unless the source keeps changing.
 const mostSettlings = 10
 
-// settleChildren refreshes the followed tables again that foreign keys have changed, with jobs that the command may work itself.
+// settleChildren refreshes the command's followed tables again if a foreign key's cascade has changed them. The command
+// may work those jobs itself.
 func (c *command) settleChildren(ctx, working context.Context, retries *int, report func([]Status) error) error {
 	if len(c.loaded.Load().followed) == 0 {
 		return nil
@@ -74,8 +75,8 @@ func (c *command) settleChildren(ctx, working context.Context, retries *int, rep
 	})
 }
 
-// refreshUnsettled refreshes those of the completed datasets again that follow a log, and that a foreign key has changed since their jobs completed.
-// The function refreshAgain adds to completed the datasets for which it succeeds.
+// refreshUnsettled refreshes the completed datasets again that follow a log, and whose tables a cascade has changed
+// since their jobs completed. refreshAgain must add to completed the datasets for which it succeeds.
 func refreshUnsettled(ctx context.Context, pool *pgxpool.Pool, completed *[]string, refreshAgain func(names []string) error) error {
 	for settlings := 0; ; settlings++ {
 		var names []string

@@ -8,8 +8,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/undo"
 )
 
-// WouldAccept reports whether a request to work a dataset would be accepted. It asks the function that would refuse it.
-// It is for deciding on a hint, so any error is as good as a refusal.
+// WouldAccept reports whether a request to work a dataset would be accepted. It asks the SQL function that would refuse
+// it. The answer only decides whether to show a hint, so any error counts as a refusal.
 func WouldAccept(ctx context.Context, pool *pgxpool.Pool, dataset string) bool {
 	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()

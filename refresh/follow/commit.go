@@ -151,7 +151,8 @@ func (c *commit) writeTables(ctx context.Context, hasBacklog bool) error {
 	return c.conn.SendBatch(ctx, statements).Close()
 }
 
-// holdBackTied treats the lock of a table as missed if that of a tied table was. A job takes and frees its locks one at a time.
+// holdBackTied treats a dataset as not locked if the lock of a dataset that is tied to it could not be taken. That can
+// happen because a job takes and frees its locks one at a time.
 func (c *commit) holdBackTied(ctx context.Context, involved []involvement) error {
 	var missed []string
 	for _, t := range involved {

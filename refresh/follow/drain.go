@@ -14,8 +14,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/txn"
 )
 
-// Drain writes the backlog into the table, and those of the tables that are tied to it in the same transaction.
-// A change that cannot be written leaves its table out of step, and is no error.
+// Drain writes the backlog into the table. In the same transaction it writes the backlogs of the tables that foreign
+// keys tie to this one. If a change cannot be written, its table falls out of step, and Drain returns no error.
 func (j *Joining) Drain(ctx context.Context) error {
 	tied, err := j.follower.TiedTo(ctx, j.conn, j.dataset.Name)
 	if err != nil {

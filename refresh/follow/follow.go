@@ -5,7 +5,8 @@
 // transactions into a window, and commits the window's changes to all the tables together with a checkpoint, which is
 // the position that it has reached in the log. Only then does it acknowledge that position to the source.
 //
-// A table that cannot take its changes steps aside, and holds up no other, unless a foreign key ties them (see TiedTo):
+// A table that cannot take its changes does not hold up the others, unless a foreign key ties it to them (see
+// [Follower.TiedTo]):
 //
 //   - While another session holds its dataset's lock, as a load does, its changes wait in its backlog in the warehouse.
 //   - If the log cannot describe a change, its changes are dropped until a job has compared it with the source.

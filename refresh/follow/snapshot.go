@@ -78,8 +78,8 @@ func (j *Joining) beginAtSource(ctx context.Context, tables []drivers.Query) (dr
 	return j.follower.ChangeLog.Begin(ctx, tables[0])
 }
 
-// align gives the transactions that a snapshot sees to those of the sharers, and of the tables tied to them, that are in step.
-// It reports false if a sharer has fallen out of step meanwhile.
+// align applies the transactions that a snapshot sees to the sharers' tables, and to the tables that are tied to them.
+// It skips those that are out of step. It reports false if a sharer has fallen out of step meanwhile.
 func (j *Joining) align(ctx context.Context, snapshot drivers.LogSnapshot) (isAligned bool, err error) {
 	d := drain{Joining: j, within: &snapshot}
 	var inStep []*Joining
@@ -110,7 +110,7 @@ func (j *Joining) align(ctx context.Context, snapshot drivers.LogSnapshot) (isAl
 		if err != nil || !now.IsInStep {
 			return false, err
 		}
-		// The epoch stays the one from before the snapshot.
+		// Only VersionTime is taken. The epoch must stay the one from before the snapshot.
 		one.standing.VersionTime = now.VersionTime
 	}
 	return true, nil

@@ -20,9 +20,11 @@ const tiedSQL = `with recursive tables as materialized (
 
 // TiedTo lists the other datasets whose tables are joined to those of some datasets by a chain of foreign keys in the warehouse.
 //
-// A foreign key need not hold between two tables that are at different places in the log. So tied tables move together:
-// whoever locks one of the datasets locks them all, their changes wait in their backlogs meanwhile, and those are written in one transaction.
-// That is of no use to a source that takes a separate snapshot for each table, and for such a source TiedTo lists none.
+// A foreign key need not hold between two tables that are at different positions in the log, so tied tables advance
+// together. Whoever locks one of the datasets locks them all. Their changes wait in their backlogs meanwhile, and are
+// then written in one transaction.
+//
+// That would not help if the source takes a separate snapshot for each table, so for such a source TiedTo lists none.
 func (f *Follower) TiedTo(ctx context.Context, warehouse Querier, datasets ...string) (others []string, err error) {
 	if _, isJoint := f.ChangeLog.(drivers.JointLog); !isJoint || len(datasets) == 0 {
 		return nil, nil
