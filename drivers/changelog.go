@@ -2,6 +2,7 @@ package drivers
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 )
@@ -23,6 +24,7 @@ type ChangeLog interface {
 	Check(ctx context.Context, name string, tables []Query) (faults []error, err error)
 	// Open makes the source keep its log from now on, unless it does so already. The Checkpoint is zero at first.
 	// The caller is the name's only reader, so any other is left over from a process that died.
+	// It fails with ErrLogOff if the source is running without its log.
 	Open(ctx context.Context, name string, from Checkpoint) (Log, LogStart, error)
 	// OtherReader describes any sign that something else reads under the name, or has read past a Checkpoint. It changes nothing.
 	// It returns "" if there is none, or if readers cannot take anything from each other.
@@ -34,6 +36,9 @@ type ChangeLog interface {
 	Remove(ctx context.Context, name string) error
 	Removal(name string) string
 }
+
+// ErrLogOff means that a source runs without its log. What is written meanwhile will be missing once it keeps one again.
+var ErrLogOff = errors.New("the server keeps no binary log")
 
 // JointLog is a ChangeLog that can begin one session for several tables, and so see them all as of one moment.
 type JointLog interface {

@@ -68,6 +68,23 @@ func TestWhatABinaryLogCannotDescribeIsMended(t *testing.T) {
 	}
 }
 
+func TestRowsWrittenWhileTheBinaryLogWasOffArrive(t *testing.T) {
+	t.Parallel()
+	server := testserver.Dedicated(t, testserver.EngineMariaDB, nil)
+	s := newBinlogSite(t, server.Database(t), `create table items (id int primary key); insert into items values (1), (2)`, followed("items", "items", "replace"))
+	s.run("refresh --all", 0)
+	if err := server.RestartWithoutBinlog(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	s.source.ExecAlone(`update items set id = 3 where id = 2`)
+	s.run("refresh --all", 1, "keeps no binary log")
+	if err := server.Restart(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	s.catchesUp("items: the source ran for a while without its log")
+	s.want(`select id from shop.items order by id`, "1", "3")
+}
+
 func TestDaemonsFollowABusyBinaryLogAndKeepItsTablesInStep(t *testing.T) {
 	t.Parallel()
 	s := newBinlogSite(t, testserver.MariaDB(t),

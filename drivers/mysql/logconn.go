@@ -100,7 +100,7 @@ type logStatus struct {
 	only, excluding string
 }
 
-var errLogOff = errors.New("the server keeps no binary log; put log_bin = binlog in its configuration, and restart it")
+var errLogOff = fmt.Errorf("%w; put log_bin = binlog in its configuration, and restart it", drivers.ErrLogOff)
 
 func (c *logConn) status(ctx context.Context) (logStatus, error) {
 	statement, privilege := "show binary log status", "replication client"

@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -111,7 +112,14 @@ func (m *mysqlInstance) end(signal syscall.Signal) {
 	}
 }
 
-func (m *mysqlInstance) Restart(ctx context.Context) error {
+func (m *mysqlInstance) Restart(ctx context.Context) error { return m.restartWith(ctx) }
+
+// RestartWithoutBinlog has MySQL or MariaDB keep no binary log until the next Restart.
+func (s *Server) RestartWithoutBinlog(ctx context.Context) error {
+	return s.instance.(*mysqlInstance).restartWith(ctx, "--skip-log-bin")
+}
+
+func (m *mysqlInstance) restartWith(ctx context.Context, args ...string) error {
 	m.end(syscall.SIGTERM)
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -120,7 +128,7 @@ func (m *mysqlInstance) Restart(ctx context.Context) error {
 		return err
 	}
 	defer log.Close()
-	cmd := exec.Command(m.program, append(m.args, "--port="+strconv.Itoa(m.port))...)
+	cmd := exec.Command(m.program, slices.Concat(m.args, args, []string{"--port=" + strconv.Itoa(m.port)})...)
 	cmd.Stdout, cmd.Stderr = log, log
 	if m.exited, err = child.Start(cmd, true); err != nil {
 		return err

@@ -92,6 +92,13 @@ func (s *session) open(ctx context.Context) error {
 		return err
 	}
 	log, start, err := s.ChangeLog.Open(ctx, readerName(s.ChangeLog, name, serverStartedAt), from)
+	if errors.Is(err, drivers.ErrLogOff) {
+		statements := &pgx.Batch{}
+		s.queueGaps(statements, "the source ran for a while without its log")
+		if err := s.conn.SendBatch(ctx, statements).Close(); err != nil {
+			return err
+		}
+	}
 	if err != nil {
 		return atSource(err)
 	}
@@ -114,10 +121,8 @@ func (s *session) begin(ctx context.Context, start drivers.LogStart, isAnew bool
 	if start.Lost != "" {
 		s.Log.Warn("the source's log was lost, so its tables must be compared with it", "source", s.Source, "reason", start.Lost)
 	}
-	for _, name := range s.names() {
-		if isAnew {
-			QueueGap(statements, name, cmp.Or(start.Lost, "the source's log is read from a new place"))
-		}
+	if isAnew {
+		s.queueGaps(statements, cmp.Or(start.Lost, "the source's log is read from a new place"))
 	}
 	statements.Queue(`update rowmill.log set checkpoint = $2, server_started_at = pg_postmaster_start_time() where source = $1 returning clock_timestamp()`, s.Source, s.stored).
 		QueryRow(func(row pgx.Row) error { return row.Scan(&s.asked) })
@@ -138,6 +143,13 @@ func (s *session) begin(ctx context.Context, start drivers.LogStart, isAnew bool
 	first.of, s.storedAt = s.roster, time.Now()
 	s.pending = []inspection{first}
 	return s.conn.SendBatch(ctx, statements).Close()
+}
+
+// queueGaps has every table of the log compared with its source.
+func (s *session) queueGaps(statements *pgx.Batch, reason string) {
+	for _, name := range s.names() {
+		QueueGap(statements, name, reason)
+	}
 }
 
 // follow commits window after window.
