@@ -50,10 +50,17 @@ func (a *Among) Others() *Among {
 	return &others
 }
 
+// fewValues is the length of a list that is left to the planner, which may look each value up in an index.
+const fewValues = 100
+
 // searching runs do, which queries the rows of a scope. If the scope lists a few primary keys, the planner is made to
 // look them up in the index.
 func (t *Table) searching(ctx context.Context, scope Scope, do func() error) error {
 	among := scope.Among
+	// The planner may expect one row to have the constants, and would then scan the values for each row that has them.
+	if among != nil && len(scope.Constants) > 0 && among.values.Rows > fewValues {
+		return t.scanning(ctx, do)
+	}
 	if among == nil || among.except || among.nullable != nil {
 		return do()
 	}

@@ -63,7 +63,7 @@ func (t *Table) Matching(ctx context.Context, scope Scope, stage *Stage) CTIDs {
 		}
 		s := t.statement()
 		ctid, tail := t.ctidColumns()
-		query := "select " + ctid + t.from(s, scope) + " and exists (select from " + stage.SQL + " s where " + joinOn(rows.Names(stage.Columns)) + ")"
+		query := "select " + ctid + " from " + t.Name.SQL() + " t where exists (select from " + stage.SQL + " s where " + t.joinWithin(s, scope, rows.Names(stage.Columns)) + ")"
 		return decodeCTIDs(s.stream(ctx, query), tail)(visit)
 	}
 }
@@ -74,7 +74,7 @@ func (t *Table) Lacking(ctx context.Context, scope Scope, stage *Stage, columns 
 		return rows.Empty
 	}
 	s := t.statement()
-	return s.stream(ctx, "select * from "+stage.SQL+" s where not exists (select"+t.from(s, scope)+" and "+joinOn(columns)+")")
+	return s.stream(ctx, "select * from "+stage.SQL+" s where not exists (select from "+t.Name.SQL()+" t where "+t.joinWithin(s, scope, columns)+")")
 }
 
 // decodeCTIDs decodes rows that have just the columns of ctidColumns. size is as that returned it.

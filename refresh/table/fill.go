@@ -34,14 +34,14 @@ func (w *Writer) Fill(ctx context.Context, scope Scope, stage *Stage, filled, pr
 	}
 
 	s := t.statement()
-	sameRow := joinOn(equal) + each(except(identity, equal), "", func(name string) string {
+	sameRow := t.joinWithin(s, scope, equal) + each(except(identity, equal), "", func(name string) string {
 		return " and t." + quote(name) + " is not distinct from s." + quote(name)
 	})
 	if onlyNulls {
 		sameRow += " and num_nonnulls(" + list("t.", filled) + ") = 0"
 	}
 	n, err := s.exec(ctx, "update "+t.Name.SQL()+" t set "+strings.TrimPrefix(assignments(filled), ", ")+
-		" from "+stage.SQL+" s where "+sameRow+" and "+t.where(s, scope)+" and "+differIn(values))
+		" from "+stage.SQL+" s where "+sameRow+" and "+differIn(values))
 	w.Filled += n
 	return true, err
 }

@@ -22,12 +22,21 @@ type LiveRows struct {
 	EndedAt time.Time
 }
 
+// condition selects the live rows t.
 func (l LiveRows) condition(s *statement) string {
-	t, scope := l.Writer.Table, Scope{Constants: l.Writer.Constants}
+	return l.Writer.Table.where(s, Scope{Constants: l.Writer.Constants}) + " and " + l.isLive()
+}
+
+// joined selects the live rows t that have the key of the staged row s.
+func (l LiveRows) joined(s *statement) string {
+	return l.Writer.sameRow(s, l.PrimaryKey) + " and " + l.isLive()
+}
+
+func (l LiveRows) isLive() string {
 	if l.EndedAt.IsZero() {
-		return t.where(s, scope.Live())
+		return l.Writer.Table.endColumn() + " is null"
 	}
-	return t.where(s, scope) + " and (t." + ValidToColumn + " is null or t." + ValidToColumn + " = " + timeLiteral(l.EndedAt) + ")"
+	return "(t." + ValidToColumn + " is null or t." + ValidToColumn + " = " + timeLiteral(l.EndedAt) + ")"
 }
 
 // choose calls run to make a statement on the live rows t that match a staged row s, or on all live rows if stage is
@@ -42,7 +51,7 @@ func (l LiveRows) choose(ctx context.Context, stage *Stage, run func(s *statemen
 		return 0, nil
 	}
 	err = t.joining(ctx, stage, func() error {
-		count, err = run(s, stage.SQL+" s", joinOn(l.PrimaryKey)+" and "+l.condition(s))
+		count, err = run(s, stage.SQL+" s", l.joined(s))
 		return err
 	})
 	return count, err
@@ -85,8 +94,7 @@ func (l LiveRows) Read(ctx context.Context, keys *Stage, tag string, columns []d
 	t := l.Writer.Table
 	s := t.statement()
 	return t.joining(ctx, keys, func() error {
-		return yield(s.stream(ctx, "select s."+quote(tag)+", "+t.selection(columns)+" from "+keys.SQL+" s join "+t.Name.SQL()+" t on "+
-			joinOn(l.PrimaryKey)+" where "+l.condition(s)))
+		return yield(s.stream(ctx, "select s."+quote(tag)+", "+t.selection(columns)+" from "+keys.SQL+" s join "+t.Name.SQL()+" t on "+l.joined(s)))
 	})
 }
 

@@ -126,7 +126,7 @@ func (w *Writer) insertLacking(ctx context.Context, stage *Stage, primaryKey []s
 
 // sameRow is the condition under which the table's row t and the staged row s are versions of one row.
 func (w *Writer) sameRow(s *statement, primaryKey []string) string {
-	return joinOn(primaryKey) + " and " + w.Table.where(s, Scope{Constants: w.Constants})
+	return w.Table.joinWithin(s, Scope{Constants: w.Constants}, primaryKey)
 }
 
 // differs is the condition under which t and s are not the same version.
@@ -158,28 +158,15 @@ func (t *Table) FirstShared(ctx context.Context, scope Scope, stage *Stage, prim
 	var found []string
 	find := func(within Scope) (err error) {
 		s := t.statement()
-		shared := "select t.* from " + stage.SQL + " s join " + t.Name.SQL() + " t on " + joinOn(primaryKey) + " where " + t.where(s, scope) + " offset 0"
+		shared := "select t.* from " + stage.SQL + " s join " + t.Name.SQL() + " t on " + t.joinWithin(s, scope, primaryKey) + " offset 0"
 		found, err = s.texts(ctx, "select row("+list("t.", primaryKey)+") from ("+shared+") t where "+t.where(s, within)+" limit 1")
 		return err
 	}
 	err := t.joining(ctx, stage, func() error { return find(Scope{}) })
 	if err == nil && found != nil && among.Among != nil {
-		err = without(ctx, t.conn, []string{"nestloop"}, func() error { return find(among) })
+		err = t.scanning(ctx, func() error { return find(among) })
 	}
 	return strings.Join(found, ""), err
-}
-
-// joining runs do so that a small stage is joined to the table through its
-// index. The planner has no statistics on the stage, and tends to scan the table.
-func (t *Table) joining(ctx context.Context, stage *Stage, do func() error) error {
-	if len(t.PrimaryKey().Columns) == 0 || stage.Rows > max(t.Estimate/10, 1000) {
-		return do()
-	}
-	return without(ctx, t.conn, []string{"hashjoin", "mergejoin"}, do)
-}
-
-func joinOn(primaryKey []string) string {
-	return each(primaryKey, " and ", func(name string) string { return "t." + quote(name) + " = s." + quote(name) })
 }
 
 func except(names, these []string) []string {

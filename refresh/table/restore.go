@@ -40,10 +40,12 @@ func (w *Writer) Restore(ctx context.Context, stage *Stage, written []string) (i
 	if err != nil || len(inTheWay) > 0 {
 		return inTheWay, err
 	}
-	remove := func() (err error) {
-		s := t.statement()
-		w.Deleted, err = w.remove(ctx, s, t.from(s, own)+" and not exists (select from "+staged+" where "+on+")")
-		return err
+	remove := func() error {
+		return t.scanning(ctx, func() (err error) {
+			s := t.statement()
+			w.Deleted, err = w.remove(ctx, s, t.from(s, own)+" and not exists (select from "+staged+" where "+on+")")
+			return err
+		})
 	}
 	putBack := func() (err error) {
 		untouched := slices.DeleteFunc(except(names, written), t.Own)
