@@ -41,6 +41,7 @@ type supervisor struct {
 	Followers
 	conf     *config.Config
 	followed map[string][]*config.Dataset
+	members  map[string]follow.Members
 	running  map[string]running
 	// former has each source as it was last followed, so that its slot can be dropped after the config has lost it.
 	former map[string]*config.Source
@@ -62,7 +63,7 @@ func (all Followers) Run(ctx context.Context, inForce InForce) {
 			continue
 		}
 		if conf != s.conf {
-			s.conf, s.followed, s.tidiedAt = conf, conf.Followed(), time.Time{}
+			s.conf, s.followed, s.members, s.tidiedAt = conf, conf.Followed(), Members(conf), time.Time{}
 		}
 		s.follow(ctx, sources)
 		if time.Since(s.tidiedAt) > tidyEvery && s.tidying.TryLock() {
@@ -124,7 +125,7 @@ func (s *supervisor) fingerprint(name string) string {
 }
 
 func (s *supervisor) start(ctx context.Context, name string) {
-	conf, definition := s.conf, s.conf.Sources[name]
+	conf, members, definition := s.conf, s.members[name], s.conf.Sources[name]
 	if was := s.former[name]; was != nil && was.Location != definition.Location {
 		s.Log.Warn("a followed source has moved; if it is another server now, drop the replication slot on the former one (see rowmill.logs)", "source", name)
 	}
@@ -143,7 +144,7 @@ func (s *supervisor) start(ctx context.Context, name string) {
 			source, done, err = s.Sources.Use(definition)
 		}
 		defer done()
-		s.keepFollowing(ctx, s.Of(conf, name, source, Members(conf)[name]))
+		s.keepFollowing(ctx, s.Of(conf, name, source, members))
 	})
 }
 

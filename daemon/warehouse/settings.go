@@ -11,6 +11,7 @@ import (
 
 // sessionSettings make the server notice a client that is gone, and so free its locks. They also lift the role's time
 // limits, since a session that listens or holds a lock is idle for days, and rowmill has its own timeouts.
+// JIT is off, because compiling a query whose cost is overestimated takes far longer than running it.
 //
 // They are set by a query because PgBouncer refuses them as start-up parameters. A setting that the server is too old
 // to have is left out.
@@ -18,7 +19,7 @@ const sessionSettings = `select set_config(name, value, false) from (values
 	('tcp_keepalives_idle', '30'), ('tcp_keepalives_interval', '10'), ('tcp_keepalives_count', '3'),
 	('default_transaction_isolation', 'read committed'), ('statement_timeout', '0'), ('lock_timeout', '0'),
 	('transaction_timeout', '0'), ('idle_in_transaction_session_timeout', '0'), ('idle_session_timeout', '0'),
-	('client_connection_check_interval', '%s')) settings (name, value)
+	('jit', 'off'), ('client_connection_check_interval', '%s')) settings (name, value)
 	where current_setting(name, true) is not null and %s`
 
 const invalidValueState = "22023"
