@@ -190,7 +190,17 @@ func newMillOf(t *testing.T, datasets string, sliceBytes int) *mill {
 		Pace: follow.Pace{Commit: 20 * time.Millisecond, Inspect: 200 * time.Millisecond, SliceBytes: sliceBytes, ManyRows: 2},
 	}
 	// A server has only so many slots, and a long run draws more histories than that.
-	t.Cleanup(func() { m.must(follow.Remove(context.Background(), pool, "s", drivers.LogOf(source), conf.Redact)) })
+	t.Cleanup(func() {
+		// A session that was cancelled in the middle of a query keeps its lock until the server notices.
+		for {
+			err := follow.Remove(context.Background(), pool, "s", drivers.LogOf(source), conf.Redact)
+			if !errors.Is(err, follow.ErrFollowed) {
+				m.must(err)
+				return
+			}
+			time.Sleep(5 * time.Millisecond)
+		}
+	})
 	var followed []*spec.Dataset
 	for _, d := range conf.Followed()["s"] {
 		followed = append(followed, &d.Dataset)
