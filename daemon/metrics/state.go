@@ -84,7 +84,8 @@ func (g gauges) set(desc *prometheus.Desc, value float64, labels ...string) {
 	g <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 }
 
-// describe gives a dataset that is not active none of the series that an alert on staleness could match.
+// describe sends a dataset's gauges. A dataset that is paused or disabled gets none of those on which a staleness alert
+// could fire.
 func (g gauges) describe(d warehouse.Dataset) {
 	if d.UndeliveredBatches > 0 {
 		g.set(undelivered, float64(d.UndeliveredBatches), d.Name)

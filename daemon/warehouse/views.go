@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-// Dataset is a row of rowmill.datasets. NULL is nil.
+// Dataset is a row of rowmill.datasets. A NULL becomes a nil pointer.
 type Dataset struct {
 	Name          string     `json:"name"`
 	Source        string     `json:"source"`
@@ -49,7 +49,7 @@ type Dataset struct {
 // Health sums up a dataset in one word. The view rowmill.datasets defines it.
 type Health string
 
-// The healths that a dataset can have.
+// The values of Health.
 const (
 	Removed    Health = "removed"
 	Disabled   Health = "disabled"
@@ -78,7 +78,8 @@ func (d Dataset) Unit() string {
 // Active reports whether the dataset is meant to be kept fresh.
 func (d Dataset) Active() bool { return d.Enabled && !d.Paused && !d.Removed }
 
-// Activity is "blocked" or "running" while the dataset's job is, "following" while its log's changes go into a batch, and otherwise empty.
+// Activity says what the dataset is doing. It is "blocked" while its job waits for another session's lock, "following"
+// while changes from its log are being applied, "running" during any other batch, and otherwise empty.
 func (d Dataset) Activity() string {
 	switch {
 	case d.BlockedBy != nil:
@@ -107,7 +108,7 @@ func HasDaemon(ctx context.Context, pool *pgxpool.Pool) (alive bool, err error) 
 	return alive, err
 }
 
-// Batch is a row of rowmill.batches. NULL is nil.
+// Batch is a row of rowmill.batches. A NULL becomes a nil pointer.
 type Batch struct {
 	ID           int64      `json:"id"`
 	Dataset      string     `json:"dataset"`
@@ -138,7 +139,7 @@ type Batch struct {
 	ParentsNotFound int64   `json:"parents_not_found"`
 	Reason          *string `json:"reason"`
 
-	// RevertedBy and RevertedAt are those of the last revert. A replay leaves them.
+	// RevertedBy and RevertedAt describe the last revert. A replay does not clear them.
 	RevertedBy *string    `json:"reverted_by"`
 	RevertedAt *time.Time `json:"reverted_at"`
 }
@@ -158,7 +159,8 @@ const selectBatches = `select id, dataset, status, kind, trigger, strategy, targ
 
 // Batches lists a dataset's latest batches, newest first.
 func Batches(ctx context.Context, pool *pgxpool.Pool, dataset string, limit int) ([]Batch, error) {
-	// With "=" the planner may walk every dataset's batches by id.
+	// The two inequalities make the planner use the index on the dataset. With "=" it may scan all datasets' batches in
+	// the order of their ids.
 	rows, _ := pool.Query(ctx, selectBatches+`where dataset >= $1 and dataset <= $1 order by dataset desc, id desc limit $2`, dataset, limit)
 	return pgx.CollectRows(rows, pgx.RowToStructByName[Batch])
 }

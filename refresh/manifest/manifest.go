@@ -1,9 +1,15 @@
-// Package manifest stores which files a dataset has read, in the table rowmill.file. Its calls run in whatever transaction their connection is in.
+// Package manifest records which files a dataset has read, in the table rowmill.file. Its calls run in whatever
+// transaction their connection is in.
 //
-// It has an entry for each version of a file. The latest of a name is current, and tells whether the file has changed since. The others are dropped.
-// Together they tell which bytes a row came from, by the name and the batch that the row has. If a.csv was read by batch 1, was
-// overwritten for batch 2 and grew for batch 3, its rows from batch 2 on are those of the third version, and the earlier ones those of the first.
-// A revert changes none of that. It only marks its batch's entries, which are then passed over.
+// There is an [Entry] for each version of a file. The latest entry of a name is called current, and shows whether the
+// file has changed since it was read. The earlier ones are called dropped.
+//
+// Each row of the dataset's table carries a file's name and a batch's id, and the entries tell from those which version
+// the row came from. For example, batch 1 reads a.csv. The file is then overwritten, and batch 2 reads it. It then
+// grows, and batch 3 reads the new lines. The rows of batches 2 and 3 both belong to the third version, whose Since is
+// 2. The rows of batch 1 belong to the first.
+//
+// A revert removes no entry. It only marks those of its batch as reverted.
 package manifest
 
 import (
@@ -19,22 +25,25 @@ import (
 // Entry is a version of a file, as it was read.
 type Entry struct {
 	drivers.File
-	// Since is the first batch whose rows of that name are this version's. The rows of earlier batches are those of another file.
+	// Since is the first batch whose rows with this file name belong to this version. The rows of earlier batches came
+	// from a different file of the same name.
 	Since int64
 	// LoadedBy is the batch whose revert takes this version out of the table, and Reverted says that this has happened.
 	LoadedBy int64
 	Reverted bool
-	// FormerName is the name under which the table had its rows before that batch, if it was renamed.
+	// FormerName is set if the file was renamed. It is the name that its rows had in the table before the batch
+	// LoadedBy.
 	FormerName string
 }
 
-// Entries are current ones, by name.
+// Entries are current entries, by name.
 type Entries map[string]Entry
 
-// Versions are the entries of one name, the latest first, without those whose place a later one has taken.
+// Versions are the entries of one name, the latest first. An entry is left out if a later version includes its rows, as
+// when the file has grown.
 type Versions []Entry
 
-// Recent returns the latest version that is not reverted, after the reverted ones that followed it.
+// Recent returns the versions down to and including the latest one that is not reverted.
 func (v Versions) Recent() Versions {
 	if at := slices.IndexFunc(v, isLoaded); at >= 0 {
 		return v[:at+1]
@@ -83,7 +92,8 @@ func (m Manifest) current(ctx context.Context, condition string, args ...any) (E
 // mostVersions is how many versions of a name are looked at, not counting the reverted ones.
 const mostVersions = 8
 
-// Versions returns those of some names, and of each name that has had a file with the time and the bytes of one of some files.
+// Versions returns the versions of each of these names. It also returns those of any name that has had a file with the
+// modification time and the digest of one in like, so that a renamed file can be recognized.
 func (m Manifest) Versions(ctx context.Context, names []string, like []drivers.File) (map[string]Versions, error) {
 	times, digests := make([]time.Time, len(like)), make([]string, len(like))
 	for i, file := range like {
@@ -104,8 +114,9 @@ func (m Manifest) Versions(ctx context.Context, names []string, like []drivers.F
 	return versions, err
 }
 
-// each plans its query each time, so that Postgres can hash a long list of names. A join with that list would
-// take quadratic time for as long as the statistics know nothing of the dataset.
+// each calls visit with every entry that a query returns. The query is planned anew each time, so that Postgres can
+// hash a long list of names. A join with that list would take quadratic time until the table's statistics cover the
+// dataset.
 func (m Manifest) each(ctx context.Context, visit func(Entry), query string, args ...any) error {
 	found, _ := m.Conn.Query(ctx, query, append([]any{pgx.QueryExecModeDescribeExec, m.Dataset}, args...)...)
 	var e Entry
