@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rowmill/rowmill/daemon/config"
+	"github.com/rowmill/rowmill/daemon/warehouse"
 )
 
 // With Watch, the daemon reads the config every watchEvery. If a reading is slow, it waits watchShare times as long as
@@ -63,7 +64,7 @@ func (d *daemon) reload(ctx context.Context, loaded *config.Config, err error) {
 	if err != nil {
 		d.metrics.ReloadFailed()
 		d.process.RefuseConfig(d.Secrets.Redact(err.Error()))
-		d.warn(ctx, "the warehouse will be told of the refused config as soon as it can be", d.process.Offer(ctx))
+		warehouse.Warn(ctx, d.Log, "the warehouse will be told of the refused config as soon as it can be", d.process.Offer(ctx))
 		d.Log.Error("reload failed; the last good config keeps running", "error", err)
 		return
 	}
@@ -71,7 +72,7 @@ func (d *daemon) reload(ctx context.Context, loaded *config.Config, err error) {
 	d.Secrets.SetConfig(loaded)
 	d.watcher.Watch(ctx, loaded)
 	expanded, _, err := d.watcher.Expand(ctx)
-	d.warn(ctx, "could not look up the tables that the patterns have matched", err)
+	warehouse.Warn(ctx, d.Log, "could not look up the tables that the patterns have matched", err)
 	changed := d.switchTo(ctx, expanded)
 	d.metrics.Reloaded()
 	d.Log.Info("reloaded", append([]any{"datasets", len(expanded.Datasets)}, changed...)...)

@@ -20,7 +20,7 @@ const upkeepTimeout = 10 * time.Second
 func (d *daemon) rematch(ctx context.Context) {
 	expanded, sound, err := d.watcher.Expand(ctx)
 	if err != nil {
-		d.warn(ctx, "could not look up the tables that the patterns have matched", err)
+		warehouse.Warn(ctx, d.Log, "could not look up the tables that the patterns have matched", err)
 		return
 	}
 	if differences(d.adopted, expanded) != nil || dueUnits(d.adopted, expanded) != nil {
@@ -29,7 +29,7 @@ func (d *daemon) rematch(ctx context.Context) {
 	}
 	limited, cancel := context.WithTimeout(ctx, upkeepTimeout)
 	defer cancel()
-	d.warn(ctx, "could not remove the dataset of a pattern that has recovered", patterns.ForgetStandIns(limited, d.process.Engine, sound))
+	warehouse.Warn(ctx, d.Log, "could not remove the dataset of a pattern that has recovered", patterns.ForgetStandIns(limited, d.process.Engine, sound))
 }
 
 // failingUnits names the units with a dataset whose refresh is known to fail. A unit is a group, or a dataset that is
@@ -74,12 +74,5 @@ func (d *daemon) refreshNow(ctx context.Context, units []string) {
 	limited, cancel := context.WithTimeout(ctx, upkeepTimeout)
 	defer cancel()
 	_, err := d.process.Control.Exec(limited, `select rowmill.enqueue(unit, 'refresh', 'schedule') from unnest($1::text[]) unit`, units)
-	d.warn(ctx, "could not queue the refreshes of tables that came or went", err)
-}
-
-// warn logs an error of some background work. It ignores an outage of the warehouse, which the heartbeat reports.
-func (d *daemon) warn(ctx context.Context, message string, err error) {
-	if err != nil && ctx.Err() == nil && !warehouse.IsDown(err) {
-		d.Log.Warn(message, "error", err)
-	}
+	warehouse.Warn(ctx, d.Log, "could not queue the refreshes of tables that came or went", err)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 )
 
 // deadlineWords has the ways in which libraries pass on the end of a context's time, longest first.
@@ -22,4 +23,14 @@ func Describe(err error) string {
 		return deadlineWords.Replace(err.Error())
 	}
 	return err.Error()
+}
+
+// Sleep waits for d. It reports false if the context ended first.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }

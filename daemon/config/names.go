@@ -12,9 +12,6 @@ import (
 	"github.com/rowmill/rowmill/refresh/spec"
 )
 
-// maxIdentifier is the length at which Postgres would cut a name short.
-const maxIdentifier = 63
-
 // namePart is one part of a dotted name.
 type namePart struct {
 	text   string
@@ -41,8 +38,8 @@ func checkIdentifier(name string) error {
 	switch {
 	case name == "" || strings.ContainsFunc(name, unicode.IsControl):
 		return fmt.Errorf("%q is empty or has a control character", name)
-	case len(name) > maxIdentifier:
-		return fmt.Errorf("%q is longer than Postgres's limit of %d bytes", name, maxIdentifier)
+	case len(name) > spec.MaxNameLength:
+		return fmt.Errorf("%q is longer than Postgres's limit of %d bytes", name, spec.MaxNameLength)
 	}
 	return nil
 }

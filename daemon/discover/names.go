@@ -8,10 +8,8 @@ import (
 	"strings"
 
 	"github.com/rowmill/rowmill/daemon/config"
+	"github.com/rowmill/rowmill/refresh/spec"
 )
-
-// maxName is the length at which Postgres cuts a name.
-const maxName = 63
 
 // tableName is a source's table, without quotes. The schema may be empty.
 type tableName struct{ schema, table string }
@@ -83,7 +81,7 @@ func tidy(name string) string {
 	if oddCharacters.MatchString(name) {
 		name = strings.Trim(oddCharacters.ReplaceAllString(strings.ToLower(name), "_"), "_")
 	}
-	return shorten(cmp.Or(name, "unnamed"), maxName)
+	return shorten(cmp.Or(name, "unnamed"), spec.MaxNameLength)
 }
 
 func shorten(name string, length int) string {
@@ -106,7 +104,7 @@ func (r register) takeLike(schema, name string) string {
 	candidate := name
 	for n := 2; !r.take(schema, candidate); n++ {
 		suffix := fmt.Sprint("_", n)
-		candidate = shorten(name, maxName-len(suffix)) + suffix
+		candidate = shorten(name, spec.MaxNameLength-len(suffix)) + suffix
 	}
 	return candidate
 }

@@ -56,10 +56,10 @@ type supervisor struct {
 func (all Followers) Run(ctx context.Context, inForce InForce) {
 	s := &supervisor{Followers: all, running: map[string]running{}, former: map[string]*config.Source{}, outOfForce: map[string]time.Time{}}
 	defer s.background.Wait()
-	for again := true; again; again = sleep(ctx, lookEvery) {
+	for again := true; again; again = drivers.Sleep(ctx, lookEvery) {
 		conf, readAt, sources, err := inForce(ctx)
 		if err != nil {
-			s.warn(ctx, "could not find out which logs to follow", err)
+			warehouse.Warn(ctx, s.Log, "could not find out which logs to follow", err)
 			continue
 		}
 		if conf != s.conf {
@@ -71,7 +71,7 @@ func (all Followers) Run(ctx context.Context, inForce InForce) {
 			former := maps.Clone(s.former)
 			s.background.Go(func() {
 				defer s.tidying.Unlock()
-				s.warn(ctx, "could not remove a replication slot that is no longer used", s.Tidy(ctx, conf, readAt, former))
+				warehouse.Warn(ctx, s.Log, "could not remove a replication slot that is no longer used", s.Tidy(ctx, conf, readAt, former))
 			})
 		}
 	}
@@ -109,7 +109,7 @@ func (s *supervisor) reportOutOfForce(ctx context.Context, source string) {
 	const problem = "the running daemons follow different datasets or definitions on the source; they must all be in one config"
 	s.Log.Warn("not following a source's log", "source", source, "reason", problem)
 	_, err := s.Warehouse.Exec(ctx, `update rowmill.log set error = $2, failed_at = now() where source = $1 and pg_try_advisory_xact_lock(rowmill.log_lock_key($1))`, source, problem)
-	s.warn(ctx, "could not record why a log is not followed", err)
+	warehouse.Warn(ctx, s.Log, "could not record why a log is not followed", err)
 }
 
 // fingerprint changes when a source, or any of its followed datasets, does.
@@ -137,8 +137,8 @@ func (s *supervisor) start(ctx context.Context, name string) {
 		defer close(stopped)
 		source, done, err := s.Sources.Use(definition)
 		for err != nil {
-			s.warn(ctx, "could not open a source", err)
-			if !sleep(ctx, longestPause) {
+			warehouse.Warn(ctx, s.Log, "could not open a source", err)
+			if !drivers.Sleep(ctx, longestPause) {
 				return
 			}
 			source, done, err = s.Sources.Use(definition)
@@ -165,26 +165,8 @@ func (all Followers) keepFollowing(ctx context.Context, f *follow.Follower) {
 			last = err.Error()
 			all.Log.Error("could not follow a source's log", "source", f.Source, "retry_in", pause, "error", f.Redact(drivers.Describe(err)))
 		}
-		if !sleep(ctx, pause) {
+		if !drivers.Sleep(ctx, pause) {
 			return
 		}
-	}
-}
-
-// warn logs an error of some background work that will be tried again. It ignores an outage of the warehouse, which the
-// heartbeat reports.
-func (all Followers) warn(ctx context.Context, message string, err error) {
-	if err != nil && ctx.Err() == nil && !warehouse.IsDown(err) {
-		all.Log.Warn(message, "error", err)
-	}
-}
-
-// sleep reports false if the context ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/riverqueue/river/rivertype"
 
 	"github.com/rowmill/rowmill/daemon/warehouse"
+	"github.com/rowmill/rowmill/drivers"
 )
 
 // Client asks the daemons for refreshes, and waits for them. Unlike a Process it has no config and works no job.
@@ -50,7 +51,7 @@ func (c *Client) run(ctx context.Context, request Request) error {
 		return err
 	}
 	for poll, reached := firstPoll, time.Now(); len(c.open) > 0; poll = min(poll+poll/4, slowestPoll) {
-		if !sleep(ctx, max(poll, time.Duration(len(c.open))*lookPausePerItem)) {
+		if !drivers.Sleep(ctx, max(poll, time.Duration(len(c.open))*lookPausePerItem)) {
 			return ctx.Err()
 		}
 		statuses, err := readPublicStatuses(ctx, c.Pool, c.Open())

@@ -16,6 +16,7 @@ import (
 	"github.com/riverqueue/river/rivertype"
 
 	"github.com/rowmill/rowmill/daemon/warehouse"
+	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/refresh/spec"
 )
 
@@ -85,10 +86,10 @@ func (p *Process) Do(ctx context.Context, request Request, report func([]Status)
 				err = errors.Join(err, abandonErr)
 			}
 		}
-		p.warn(cleanup, "could not stop the workers", runner.Abort(cleanup))
+		warehouse.Warn(cleanup, p.Log, "could not stop the workers", runner.Abort(cleanup))
 		stop()
 		heartbeat.Wait()
-		p.warn(cleanup, "could not sign off", p.Leave(cleanup))
+		warehouse.Warn(cleanup, p.Log, "could not sign off", p.Leave(cleanup))
 	}()
 
 	if err := c.run(ctx, working, names, request, report); err != nil {
@@ -131,7 +132,7 @@ func (p *Process) offerWhenAgreed(ctx context.Context) error {
 	for began := time.Now(); ; {
 		err := p.Offer(ctx)
 		refusal, ok := errors.AsType[*pgconn.PgError](err)
-		if !ok || refusal.Code != otherDefinition || time.Since(began) > reloadPatience || !sleep(ctx, slowestPoll) {
+		if !ok || refusal.Code != otherDefinition || time.Since(began) > reloadPatience || !drivers.Sleep(ctx, slowestPoll) {
 			return err
 		}
 	}

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/rowmill/rowmill/daemon/warehouse"
+	"github.com/rowmill/rowmill/drivers"
 )
 
 const (
@@ -22,19 +25,19 @@ func (r *Runner) Dispatch(ctx context.Context) {
 	var listener sync.WaitGroup
 	defer listener.Wait()
 	listener.Go(func() {
-		for again := true; again; again = sleep(ctx, beatEvery) {
-			p.warn(ctx, "could not listen for jobs", p.listen(ctx))
+		for again := true; again; again = drivers.Sleep(ctx, beatEvery) {
+			warehouse.Warn(ctx, p.Log, "could not listen for jobs", p.listen(ctx))
 		}
 	})
 	for p.waitlist.await(ctx, recheckEvery) {
 		began := time.Now()
 		_, err := r.dispatch(ctx, func(*queued) bool { return true })
-		p.warn(ctx, "could not start the jobs that wait", err)
-		p.warn(ctx, "could not tell the other daemons of the jobs that wait", p.handOver(ctx, headStart))
-		sleep(ctx, min(restFactor*time.Since(began), longestRest))
+		warehouse.Warn(ctx, p.Log, "could not start the jobs that wait", err)
+		warehouse.Warn(ctx, p.Log, "could not tell the other daemons of the jobs that wait", p.handOver(ctx, headStart))
+		drivers.Sleep(ctx, min(restFactor*time.Since(began), longestRest))
 	}
 	leaving := context.WithoutCancel(ctx)
-	p.warn(leaving, "could not tell the other daemons of the jobs that wait", p.handOver(leaving, 0))
+	warehouse.Warn(leaving, p.Log, "could not tell the other daemons of the jobs that wait", p.handOver(leaving, 0))
 }
 
 // dispatch brings the waitlist up to date, and starts those jobs that may start and are wanted, or that a wanted job
@@ -50,7 +53,7 @@ func (r *Runner) dispatch(ctx context.Context, wanted func(*queued) bool) ([]*qu
 	}
 	for _, j := range now.waiting {
 		j.wanted = wanted(j)
-		p.warn(ctx, "could not cancel or reassign a job", r.tidy(ctx, j))
+		warehouse.Warn(ctx, p.Log, "could not cancel or reassign a job", r.tidy(ctx, j))
 	}
 	if !p.isDaemon() {
 		if err := refuseEndlessWait(now); err != nil {
@@ -60,7 +63,7 @@ func (r *Runner) dispatch(ctx context.Context, wanted func(*queued) bool) ([]*qu
 	inUse := func(queue string) bool {
 		return p.attempts.useQueue(queue) || slices.ContainsFunc(now.started, func(j *queued) bool { return j.Queue == queue })
 	}
-	p.warn(ctx, "could not move on to a new queue", r.queues.renew(ctx, r.river.Queues(), inUse))
+	warehouse.Warn(ctx, p.Log, "could not move on to a new queue", r.queues.renew(ctx, r.river.Queues(), inUse))
 	return r.start(ctx, choose(now, capacity{queues: r.queues.names, workers: p.Workers, keepsReserve: p.isDaemon() && conf.severalSources}))
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/rowmill/rowmill/daemon/config"
+	"github.com/rowmill/rowmill/daemon/warehouse"
 )
 
 // Dropped lists the datasets that were last loaded from a folder, and that the folder's present config lacks. They may have been lost by mistake,
@@ -33,7 +34,7 @@ func Dropped(ctx context.Context, pool *pgxpool.Pool, conf *config.Config, folde
 // previous is nil, and it logs all the datasets that the folder has ever lost.
 func (p *Process) warnOfDropped(ctx context.Context, previous, current *loaded) {
 	dropped, err := Dropped(ctx, p.Control, current.Config, p.Conf, nil)
-	p.warn(ctx, "could not look for datasets that are gone from the config", err)
+	warehouse.Warn(ctx, p.Log, "could not look for datasets that are gone from the config", err)
 	if previous != nil {
 		dropped = slices.DeleteFunc(dropped, func(name string) bool { return previous.Datasets[name] == nil })
 	}

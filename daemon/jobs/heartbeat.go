@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rowmill/rowmill/daemon/warehouse"
+	"github.com/rowmill/rowmill/drivers"
 )
 
 const (
@@ -26,7 +27,7 @@ func (p *Process) KeepAlive(ctx context.Context, report func(error)) {
 	// The sweeper may wait for locks, which must not delay the heartbeat.
 	background.Go(func() { (&sweeper{Process: p}).run(ctx) })
 
-	for lastBeat := time.Now(); sleep(ctx, beatEvery); {
+	for lastBeat := time.Now(); drivers.Sleep(ctx, beatEvery); {
 		running := p.attempts.list()
 		err := p.beat(ctx, running)
 		p.unreachable.Store(warehouse.IsDown(err))
@@ -75,12 +76,4 @@ func (p *Process) beat(ctx context.Context, running []*attempt) error {
 		p.offering.Unlock()
 	}
 	return nil
-}
-
-// warn logs an error of some background work that will be tried again. It ignores an outage of the warehouse, which the
-// heartbeat reports.
-func (p *Process) warn(ctx context.Context, message string, err error) {
-	if err != nil && ctx.Err() == nil && !warehouse.IsDown(err) {
-		p.Log.Warn(message, "error", err)
-	}
 }

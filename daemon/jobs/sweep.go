@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/rowmill/rowmill/daemon/warehouse"
+	"github.com/rowmill/rowmill/drivers"
 )
 
 // longestSweepPause can be long, since a sweep only finds what notifications and the takeover of processes have missed.
@@ -21,11 +24,11 @@ type sweeper struct {
 
 func (s *sweeper) run(ctx context.Context) {
 	// A daemon must find the jobs that already wait. A command knows its own, and most end within the second.
-	for again := s.isDaemon() || sleep(ctx, beatEvery); again; again = sleep(ctx, beatEvery) {
-		s.warn(ctx, "could not register the config", s.Offer(ctx))
-		s.warn(ctx, "could not look for dead processes", s.forgetDeadProcesses(ctx))
+	for again := s.isDaemon() || drivers.Sleep(ctx, beatEvery); again; again = drivers.Sleep(ctx, beatEvery) {
+		warehouse.Warn(ctx, s.Log, "could not register the config", s.Offer(ctx))
+		warehouse.Warn(ctx, s.Log, "could not look for dead processes", s.forgetDeadProcesses(ctx))
 		if s.pace.wait() <= 0 {
-			s.warn(ctx, "could not look for abandoned jobs", s.sweep(ctx))
+			warehouse.Warn(ctx, s.Log, "could not look for abandoned jobs", s.sweep(ctx))
 		}
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/rowmill/rowmill/daemon/schedule"
+	"github.com/rowmill/rowmill/daemon/warehouse"
+	"github.com/rowmill/rowmill/drivers"
 )
 
 // shortestTick lets timers that are due close together share a statement.
@@ -50,10 +52,10 @@ func (p *Process) Schedule(ctx context.Context) {
 			wait, err = p.fireDue(ctx, timers, time.Since(readAt))
 		}
 		if err != nil {
-			p.warn(ctx, "could not queue the runs that are due", err)
+			warehouse.Warn(ctx, p.Log, "could not queue the runs that are due", err)
 			timers, reading = nil, scan{next: time.Now().Add(shortestPause)}
 		}
-		if !sleep(ctx, max(min(wait, reading.wait()), shortestTick)) {
+		if !drivers.Sleep(ctx, max(min(wait, reading.wait()), shortestTick)) {
 			return
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/rowmill/rowmill/daemon/warehouse"
+	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/refresh"
 )
 
@@ -22,12 +24,12 @@ const (
 
 // Prune expires kept rows and old history, now and then, until the context ends.
 func (p *Process) Prune(ctx context.Context, keepHistory time.Duration) {
-	for again := true; again; again = sleep(ctx, pruneEvery) {
+	for again := true; again; again = drivers.Sleep(ctx, pruneEvery) {
 		err := p.exec(ctx, `update rowmill.pruning set pruned_at = now(), keep_history = $1`, keepHistory)
 		if err == nil {
 			err = prune(ctx, p.Engine, keepHistory)
 		}
-		p.warn(ctx, "could not prune the history", err)
+		warehouse.Warn(ctx, p.Log, "could not prune the history", err)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/riverqueue/river"
 
+	"github.com/rowmill/rowmill/daemon/warehouse"
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/refresh"
 	"github.com/rowmill/rowmill/refresh/ledger"
@@ -94,10 +95,10 @@ func (p *Process) fail(ctx context.Context, a *attempt, outcomes []refresh.Outco
 	// cancelled is nil if the job is no longer this attempt's, for example because a commit whose answer was lost went
 	// through. River would still add to that job's metadata, so nothing is recorded then.
 	if cancelled != nil {
-		p.warn(ctx, "could not record the attempt's batches", river.RecordOutput(ctx, output{Batches: batchesOf(outcomes)}))
+		warehouse.Warn(ctx, p.Log, "could not record the attempt's batches", river.RecordOutput(ctx, output{Batches: batchesOf(outcomes)}))
 	}
 	if cancelled != nil || err != nil {
-		p.warn(ctx, "could not record the attempt's error", a.note(ctx, v, text))
+		warehouse.Warn(ctx, p.Log, "could not record the attempt's error", a.note(ctx, v, text))
 	}
 
 	log := p.logFor(a, outcomes...)
@@ -220,18 +221,8 @@ func WhenFree(ctx context.Context, patience time.Duration, try func() error) err
 	began := time.Now()
 	for pause := time.Millisecond; ; pause = min(2*pause, time.Second/4) {
 		err := try()
-		if !errors.Is(err, refresh.ErrBusy) || time.Since(began) > patience || !sleep(ctx, pause) {
+		if !errors.Is(err, refresh.ErrBusy) || time.Since(began) > patience || !drivers.Sleep(ctx, pause) {
 			return err
 		}
-	}
-}
-
-// sleep reports false if the context ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

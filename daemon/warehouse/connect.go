@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"strings"
 	"sync/atomic"
@@ -138,6 +139,14 @@ func CanCreateSchema(ctx context.Context, pool *pgxpool.Pool) error {
 	}
 	return fmt.Errorf("the warehouse has no schema rowmill, and the role %s may not create it; "+
 		"grant create on database %s to %[1]s, or create the schema with that role as its owner", role, database)
+}
+
+// Warn logs the error, if any, of some background work that will be tried again. It ignores an outage of the warehouse,
+// which the heartbeat reports.
+func Warn(ctx context.Context, log *slog.Logger, message string, err error) {
+	if err != nil && ctx.Err() == nil && !IsDown(err) {
+		log.Warn(message, "error", err)
+	}
 }
 
 // IsDown reports whether err means that the warehouse is unavailable for now, as opposed to an error that waiting will

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/refresh/rows"
 	"github.com/rowmill/rowmill/refresh/txn"
 )
@@ -251,7 +252,7 @@ func (c *commit) lockDatasets(ctx context.Context, hasBacklog bool) ([]involveme
 				isWorthWaiting = isWorthWaiting || !t.isLocked && s.IsInStep && !s.HasBacklog
 			}
 		}
-		if !isWorthWaiting || time.Since(began) > lockPatience || !sleep(ctx, lockPatience/10) {
+		if !isWorthWaiting || time.Since(began) > lockPatience || !drivers.Sleep(ctx, lockPatience/10) {
 			return involved, nil
 		}
 	}

@@ -117,7 +117,7 @@ func (f *Follower) CatchUp(ctx context.Context, to time.Time) (time.Time, error)
 		case time.Since(sameUntil) > otherConfigPatience:
 			return to, errOtherConfig
 		}
-		if !sleep(ctx, pause) {
+		if !drivers.Sleep(ctx, pause) {
 			return to, ctx.Err()
 		}
 	}

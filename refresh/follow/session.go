@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -173,7 +172,7 @@ func (s *session) follow(ctx context.Context) (err error) {
 			return err
 		}
 		// Pause between commits. The next window grows meanwhile, and a large one costs less for each change.
-		if !isBusy && s.isContinuous && !s.answered.Before(s.asked) && !sleep(ctx, pace-time.Since(began)) {
+		if !isBusy && s.isContinuous && !s.answered.Before(s.asked) && !drivers.Sleep(ctx, pace-time.Since(began)) {
 			return ctx.Err()
 		}
 	}
@@ -321,15 +320,5 @@ func atSource(err error) error {
 // text returns an error's text, redacted and shortened so that it can be stored.
 func (f *Follower) text(err error) string {
 	const longest = 4000
-	return rows.Shorten(strings.ToValidUTF8(strings.ReplaceAll(f.Redact(drivers.Describe(err)), "\x00", `\0`), "\uFFFD"), longest)
-}
-
-// sleep reports false if the context ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	return rows.Shorten(f.Redact(drivers.Describe(err)), longest)
 }

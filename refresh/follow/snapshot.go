@@ -123,7 +123,7 @@ func holdOffIdleTimeout(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var pulsing sync.WaitGroup
 	pulsing.Go(func() {
-		for sleep(ctx, pulseEvery) {
+		for drivers.Sleep(ctx, pulseEvery) {
 			drivers.Pulse(ctx)
 		}
 	})

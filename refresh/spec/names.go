@@ -15,8 +15,8 @@ import (
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
-// maxNameLength is the number of bytes to which Postgres truncates an identifier.
-const maxNameLength = 63
+// MaxNameLength is the number of bytes to which Postgres truncates an identifier.
+const MaxNameLength = 63
 
 var systemColumns = []string{"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}
 
@@ -124,11 +124,11 @@ func legalName(name string) string {
 	if slices.Contains(systemColumns, name) {
 		return name + "_"
 	}
-	if len(name) <= maxNameLength {
+	if len(name) <= MaxNameLength {
 		return name
 	}
 	suffix := fmt.Sprintf("_%08x", uint32(xxh3.HashString(name)))
-	return strings.ToValidUTF8(name[:maxNameLength-len(suffix)], "") + suffix
+	return strings.ToValidUTF8(name[:MaxNameLength-len(suffix)], "") + suffix
 }
 
 // InTable finds the table's column that has this warehouse name. A column whose letter

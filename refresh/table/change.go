@@ -158,8 +158,8 @@ func (t *Table) apply(ctx context.Context, changes []Change, tries int) error {
 		if try == tries || !hasState(err, stateLockRefused, stateDeadlock) {
 			return err
 		}
-		if err := pause(ctx, min(lockPause, time.Duration(try)*lockPause/5)); err != nil {
-			return err
+		if !drivers.Sleep(ctx, min(lockPause, time.Duration(try)*lockPause/5)) {
+			return ctx.Err()
 		}
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/rowmill/rowmill/drivers"
 )
 
 // A change of type rewrites the table, and a transaction whose snapshot is older than the
@@ -43,8 +45,8 @@ func (t *Table) awaitOlderSnapshots(ctx context.Context) error {
 	deadline := time.Now().Add(snapshotWait)
 	older, err := t.readers(ctx)
 	for now := older; err == nil && len(now) > 0 && time.Now().Before(deadline); {
-		if err := pause(ctx, snapshotPoll); err != nil {
-			return err
+		if !drivers.Sleep(ctx, snapshotPoll) {
+			return ctx.Err()
 		}
 		now, err = t.readers(ctx)
 		older = slices.DeleteFunc(older, func(r reader) bool { return !slices.Contains(now, r) })
@@ -66,13 +68,4 @@ func (t *Table) readers(ctx context.Context) ([]reader, error) {
 		  and a.usesysid is not null and a.application_name not like 'rowmill%'
 		  and not exists (select from pg_replication_slots where active_pid = a.pid)`)
 	return pgx.CollectRows(found, pgx.RowToStructByPos[reader])
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }
