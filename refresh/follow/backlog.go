@@ -15,7 +15,6 @@ import (
 const (
 	// backlogPerCommit is about how many bytes of a backlog one commit writes, since the other tables wait meanwhile.
 	backlogPerCommit = 4 << 20
-	wholeBacklog     = math.MaxInt
 	// mostBlockedBacklog is the largest backlog, in bytes, that is kept for a table which someone has locked. Beyond
 	// that, comparing the table is cheaper.
 	mostBlockedBacklog = 1 << 30
@@ -37,15 +36,33 @@ func saveBacklog(ctx context.Context, conn *pgx.Conn, dataset string, changes pi
 	})
 }
 
-// readBacklog yields a backlog's pieces in order. Once it has yielded "enough" bytes, it stops at the end of the next
-// window. It returns the id of the last piece, and whether it stopped for that reason.
-func readBacklog(ctx context.Context, conn *pgx.Conn, dataset string, enough int, yield func(*piece) error) (last int64, isCut bool, err error) {
+// portion says how much of a backlog to read, from its start.
+type portion struct {
+	// lastID is the highest id of a piece to read.
+	lastID int64
+	// enough is a number of bytes. Once they have been read, the portion is cut at the end of the next window.
+	enough int
+}
+
+// presentBacklog returns the portion that the backlogs of some datasets of one source have now. The log's session may
+// add to them at any time, but it commits whole windows, so this portion ends at the same place in the log for all.
+func presentBacklog(ctx context.Context, conn *pgx.Conn, datasets []string) (portion, error) {
+	present := portion{enough: math.MaxInt}
+	err := conn.QueryRow(ctx, `select coalesce(max(id), 0) from rowmill.backlog where dataset = any ($1)`, datasets).Scan(&present.lastID)
+	return present, err
+}
+
+// readBacklog yields the pieces of a portion in order. It returns the id of the last one, and whether the portion was
+// cut for its size.
+func readBacklog(ctx context.Context, conn *pgx.Conn, dataset string, wanted portion, yield func(*piece) error) (last int64, isCut bool, err error) {
 	type stored struct {
 		ID    int64
 		Piece []byte
 	}
+	enough := wanted.enough
 	for {
-		found, _ := conn.Query(ctx, `select id, piece from rowmill.backlog where dataset = $1 and id > $2 order by id limit $3`, dataset, last, piecesPerRead)
+		found, _ := conn.Query(ctx, `select id, piece from rowmill.backlog where dataset = $1 and id > $2 and id <= $3 order by id limit $4`,
+			dataset, last, wanted.lastID, piecesPerRead)
 		some, err := pgx.CollectRows(found, pgx.RowToStructByPos[stored])
 		if err != nil || len(some) == 0 {
 			return last, false, err
@@ -67,9 +84,9 @@ func readBacklog(ctx context.Context, conn *pgx.Conn, dataset string, enough int
 }
 
 // takeBacklog is like readBacklog, but deletes the pieces afterwards. It sets isCut if it stopped early.
-func takeBacklog(ctx context.Context, conn *pgx.Conn, dataset string, enough int, isCut *bool) pieces {
+func takeBacklog(ctx context.Context, conn *pgx.Conn, dataset string, wanted portion, isCut *bool) pieces {
 	return func(yield func(*piece) error) error {
-		last, cut, err := readBacklog(ctx, conn, dataset, enough, yield)
+		last, cut, err := readBacklog(ctx, conn, dataset, wanted, yield)
 		if err != nil {
 			return err
 		}
@@ -84,9 +101,9 @@ func takeBacklog(ctx context.Context, conn *pgx.Conn, dataset string, enough int
 // different positions in the log.
 func (u *update) shareOfBacklog(ctx context.Context, conn *pgx.Conn, isCut *bool) pieces {
 	return func(yield func(*piece) error) error {
-		share := backlogPerCommit
+		share := portion{lastID: math.MaxInt64, enough: backlogPerCommit}
 		if u.resumed.Table.Watched {
-			share = wholeBacklog
+			share.enough = math.MaxInt
 		}
 		return takeBacklog(ctx, conn, u.Name, share, isCut)(yield)
 	}

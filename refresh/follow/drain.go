@@ -88,11 +88,15 @@ func (d drain) write(ctx context.Context, stages *table.Stages, troubles map[str
 // updates has one for each table that is to take its backlog.
 func (d drain) updates(ctx context.Context, troubles map[string]trouble) (updates []*update, err error) {
 	names := d.datasets()
+	present, err := presentBacklog(ctx, d.conn, names)
+	if err != nil {
+		return nil, err
+	}
 	for _, dataset := range d.follower.Datasets {
 		if !slices.Contains(names, dataset.Name) {
 			continue
 		}
-		u, err := d.updateOf(ctx, dataset)
+		u, err := d.updateOf(ctx, dataset, present)
 		if err != nil {
 			return nil, err
 		}
@@ -105,7 +109,7 @@ func (d drain) updates(ctx context.Context, troubles map[string]trouble) (update
 }
 
 // updateOf returns nil if a table is to be left alone.
-func (d drain) updateOf(ctx context.Context, dataset *spec.Dataset) (*update, error) {
+func (d drain) updateOf(ctx context.Context, dataset *spec.Dataset, present portion) (*update, error) {
 	name := dataset.Name
 	// The connection has the lock already, unless the foreign key was added after it took its locks.
 	var isLocked bool
@@ -121,10 +125,10 @@ func (d drain) updateOf(ctx context.Context, dataset *spec.Dataset) (*update, er
 	if err != nil {
 		return nil, err
 	}
-	u := &update{member: m, standing: s, within: d.within, pieces: takeBacklog(ctx, d.conn, name, wholeBacklog, new(bool))}
+	u := &update{member: m, standing: s, within: d.within, pieces: takeBacklog(ctx, d.conn, name, present, new(bool))}
 	if d.within != nil {
 		u.pieces = func(yield func(*piece) error) error {
-			_, _, err := readBacklog(ctx, d.conn, name, wholeBacklog, yield)
+			_, _, err := readBacklog(ctx, d.conn, name, present, yield)
 			return err
 		}
 	}

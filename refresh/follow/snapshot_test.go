@@ -4,8 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/refresh"
@@ -121,4 +124,43 @@ func TestTiedTablesTakeTheirBacklogsTogether(t *testing.T) {
 	m.must(err)
 	m.want(`select parent, (select count(*) from s.parents) from s.children`, []string{"2|801"})
 	m.want(`select count(*) from rowmill.batches where reason is not null`, []string{"2"})
+}
+
+// afterBacklogTaken is a tracer that calls a function whenever its connection is about to delete the pieces that it has read from a backlog.
+type afterBacklogTaken func()
+
+func (call afterBacklogTaken) TraceQueryStart(ctx context.Context, _ *pgx.Conn, query pgx.TraceQueryStartData) context.Context {
+	if strings.HasPrefix(query.SQL, "delete from rowmill.backlog") {
+		call()
+	}
+	return ctx
+}
+
+func (afterBacklogTaken) TraceQueryEnd(context.Context, *pgx.Conn, pgx.TraceQueryEndData) {}
+
+func TestTiedTablesAreDrainedToOnePlaceWhileTheirBacklogsGrow(t *testing.T) {
+	t.Parallel()
+	m, ctx := newTiedMill(t), t.Context()
+	move := func() {
+		m.source.Exec(moveSQL)
+		_, err := m.follower.CatchUp(ctx, time.Time{})
+		m.must(err)
+	}
+	config := m.engine.Pool.Config().ConnConfig
+	config.Tracer = afterBacklogTaken(move)
+	conn, err := pgx.ConnectConfig(ctx, config)
+	m.must(err)
+	defer conn.Close(ctx)
+	_, err = conn.Exec(ctx, `select pg_advisory_lock(rowmill.lock_key(dataset)) from rowmill.followed`)
+	m.must(err)
+	move()
+
+	m.must(m.follower.Join(conn, m.members[0].Dataset, m.members[0].Source).Drain(ctx))
+	m.want(`select dataset from rowmill.followed where reason is not null`, nil)
+	m.want(fmt.Sprintf(familySQL, "s."), []string{"2|2"})
+
+	_, err = conn.Exec(ctx, `select pg_advisory_unlock_all()`)
+	m.must(err)
+	m.refreshAll()
+	m.want(fmt.Sprintf(familySQL, "s."), []string{"4|4"})
 }
