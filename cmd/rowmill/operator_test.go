@@ -32,6 +32,7 @@ func TestABatchRecordsWhoRevertedIt(t *testing.T) {
 
 	t.Log("it is the role that asked, and not that of the daemon which did the work")
 	operator, role := s.operator()
+	operator.run("revert 1", 1, "the role that owns the schema rowmill", "in SQL with rowmill.revert")
 	s.warehouse.Exec("set local session authorization " + role + "; select rowmill.revert(1)")
 	s.daemon()
 	s.await(`select reverted_by from rowmill.batches where status = 'reverted'`, role)

@@ -25,12 +25,18 @@ const (
 	reloadPatience = 4 * time.Second
 	// otherDefinition is the SQLSTATE with which rowmill.register says that a daemon has another definition.
 	otherDefinition = "42710"
+	// permissionDenied is the SQLSTATE that a role gets from rowmill.register unless it is rowmill's own.
+	permissionDenied = "42501"
 
 	firstPoll, slowestPoll = 4 * time.Millisecond, 200 * time.Millisecond
 	// lookPausePerItem is added to the pause between two looks for each open job and each running dataset, since a look
 	// reads them all. Otherwise a command's time would grow with the square of its jobs, or of a group's members.
 	lookPausePerItem = 500 * time.Microsecond
 )
+
+// errNotOwner means that a command which may do the work itself was run by another role than rowmill's own, such as an operator's.
+var errNotOwner = errors.New(`this command may do the work itself, so it must connect as the role that owns the schema rowmill
+An operator's role can ask a daemon instead, with "rowmill refresh --no-config", or in SQL with rowmill.revert, revert_since, replay or set_cursor`)
 
 // Request is what a command asks for: one job for each unit.
 type Request struct {
@@ -132,6 +138,9 @@ func (p *Process) offerWhenAgreed(ctx context.Context) error {
 	for began := time.Now(); ; {
 		err := p.Offer(ctx)
 		refusal, ok := errors.AsType[*pgconn.PgError](err)
+		if ok && refusal.Code == permissionDenied {
+			return errNotOwner
+		}
 		if !ok || refusal.Code != otherDefinition || time.Since(began) > reloadPatience || !drivers.Sleep(ctx, slowestPoll) {
 			return err
 		}
