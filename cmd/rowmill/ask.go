@@ -66,6 +66,9 @@ func (d *daemonAsker) refresh(cmd *cobra.Command, selected *selection, names []s
 	if err != nil {
 		return err
 	}
+	if len(chosen) == 0 {
+		return errAllDisabled
+	}
 	if request.Names, err = namesToAskFor(datasets, chosen, request); err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ func TestAnOperatorRefreshesWithOnlyTheWarehousesURL(t *testing.T) {
 		dataset("left", "items", "replace", "group = 'sales'")+
 		dataset("right", "items", "replace", "group = 'sales'")+
 		dataset("broken", "nowhere", "replace")+
-		dataset("off", "items", "replace", "enabled = false", "tags = ['nightly']"))
+		dataset("off", "items", "replace", "enabled = false", "tags = ['nightly', 'unused']"))
 	daemon := s.daemon()
 	operator, _ := s.operator()
 
@@ -39,6 +39,8 @@ func TestAnOperatorRefreshesWithOnlyTheWarehousesURL(t *testing.T) {
 
 	operator.run("refresh itmes", 2, `did you mean "items"`)
 	operator.run("refresh off", 2, "enabled = false")
+	operator.run("refresh --tag unused", 2, "nothing was refreshed")
+	s.run("refresh --tag unused", 2, "nothing was refreshed")
 	operator.run("refresh items --deletes", 2, "--deletes needs the config")
 	operator.run("refresh items --conf conf.d", 2, "conf.d").omits("daemon")
 	s.write("conf.d/datasets.toml", "[dataset")

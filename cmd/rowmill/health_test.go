@@ -77,14 +77,15 @@ func TestDeliveriesThatFallBehindAreLate(t *testing.T) {
 	s.await(`select health, undelivered_batches from rowmill.datasets`, "ok|0")
 }
 
+func transformedItems(column string) string {
+	return dataset("items", "items", "add-new-by-key", "key = 'id'", "transform = 'select id, "+column+" as n from {{fetched}}'")
+}
+
 func TestAHeldBatchIsFailingUntilItIsReplayed(t *testing.T) {
-	transformed := func(column string) string {
-		return dataset("items", "items", "add-new-by-key", "key = 'id'", "transform = 'select id, "+column+" as n from {{fetched}}'")
-	}
-	s := newSite(t, transformed("1 / (id - 2)"))
+	s := newSite(t, transformedItems("1 / (id - 2)"))
 	s.run("refresh items", 1, "held")
 	s.run("status", 0, "failing", "division by zero")
-	s.write("conf.d/datasets.toml", transformed("id"))
+	s.write("conf.d/datasets.toml", transformedItems("id"))
 	s.run("replay 1", 0)
 	s.want(`select last_error from rowmill.datasets`, "NULL")
 }
@@ -104,6 +105,17 @@ func TestADatasetWhoseOnlyLoadWasRevertedIsIncomplete(t *testing.T) {
 	s.run("refresh items", 0, "no change")
 	s.run("status", 0, "incomplete", "rowmill refresh items --full")
 	s.run("refresh items --full", 0)
+	s.want(`select health from rowmill.datasets`, "ok")
+}
+
+func TestADatasetWhoseOnlyLoadWasHeldAndRevertedIsIncomplete(t *testing.T) {
+	s := newSite(t, transformedItems("1 / (id - 2)"))
+	s.run("refresh items", 1, "held")
+	s.run("revert 1", 0)
+	s.write("conf.d/datasets.toml", transformedItems("id"))
+	s.run("refresh items", 0, "no change")
+	s.run("status", 0, "incomplete", "rowmill refresh items --full")
+	s.run("refresh items --full", 0, "3 inserted")
 	s.want(`select health from rowmill.datasets`, "ok")
 }
 

@@ -65,6 +65,9 @@ it asks a running daemon, and waits.`,
 		if err != nil {
 			return err
 		}
+		if len(names) == 0 && len(conf.Datasets) > 0 {
+			return errAllDisabled
+		}
 		if kind == jobs.Deletes {
 			if names, err = withDeletes(conf, names, args); err != nil {
 				return err
@@ -84,6 +87,9 @@ it asks a running daemon, and waits.`,
 	}
 	return cmd
 }
+
+// errAllDisabled keeps a scheduler from taking a refresh of nothing for a success.
+var errAllDisabled = wrongCallf("nothing was refreshed, because no enabled dataset is selected; --all and --tag leave out those with enabled = false")
 
 // onlyKind is the one kind of job that the flags ask for, or a plain refresh.
 func onlyKind(asked map[jobs.Kind]bool) (jobs.Kind, error) {
