@@ -417,6 +417,40 @@ func TestATimestampInThePrimaryKeyDoesNotBecomeTextUnasked(t *testing.T) {
 	f.has(`select id from s.d order by id`, "11", "21")
 }
 
+func TestAKeyThatIsCastToTextKeepsOneSpelling(t *testing.T) {
+	for name, c := range map[string]struct{ cast, first, later string }{
+		"by an override": {`columns.at.type = "text"`, "2024-03-25T17:05:09Z", "never"},
+		"by a transform": {`transform = "select parent_id, id, at::text as at from {{fetched}}"`, "2024-03-25T17:05:09Z", "never"},
+		"from a date":    {`columns.at.type = "text"`, "2024-03-25", "2024-03-26T08:00:00Z"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFamily(t)
+			f.api.Set("1", `{"id": 11, "at": "`+c.first+`"}`)
+			f.api.Set("2")
+			f.api.Set("3")
+			f.loads(replace, upsert, `primary_key = "at"`, forEachP, byParentID, c.cast)
+			f.refresh()
+
+			f.api.Set("2", `{"id": 21, "at": "`+c.later+`"}`)
+			f.fails("the earlier keys might not match", `set columns."at".type`)
+			f.has(`select id from s.d`, "11")
+		})
+	}
+}
+
+func TestADateFromAnAPIWidensToAnInstant(t *testing.T) {
+	f := newFamily(t)
+	f.api.Set("1", `{"id": 11, "at": "2024-03-25"}`)
+	f.api.Set("2")
+	f.api.Set("3")
+	f.loads(replace, upsert, `primary_key = "at"`, forEachP, byParentID)
+
+	f.api.Set("2", `{"id": 21, "at": "2024-03-26T08:00:00+02:00"}`)
+	f.refresh()
+	f.has(`select id, pg_typeof(at), (at at time zone 'UTC')::text from s.d order by id`,
+		"11|timestamp with time zone|2024-03-25 00:00:00", "21|timestamp with time zone|2024-03-26 06:00:00")
+}
+
 func TestChildrenAreMaskedTransformedAndRejected(t *testing.T) {
 	f := newFamily(t)
 	child := []string{replace, idIsKey, forChangedP, byParentID, `columns.v.mask = "hash"`, `mask_key = "0123456789abcdef0123456789abcdef"`, `on_bad_value = "reject"`}

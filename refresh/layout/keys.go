@@ -77,28 +77,66 @@ func (l *Layout) findPrimaryKey(in Input, constants []string) error {
 	return cmp.Or(l.checkRenamedKey(in), l.checkWidenedKey(in))
 }
 
-// checkWidenedKey fails if a timestamp in the primary key is to become text or JSON, while the table keeps its rows. The
-// table would then have 2024-03-25 17:05:09+00 where the source has 2024-03-25T17:05:09Z, and so get a second row for
-// that key. Files need no such check, since their feed knows how they spell each column.
+// checkWidenedKey fails if a column of the primary key is to be spelled in another way, while the table keeps its rows.
+// If a timestamp became text, the table would have 2024-03-25 17:05:09+00 where the source has 2024-03-25T17:05:09Z, and
+// so get a second row for that key. Files need no such check, since their feed knows how they spell each column.
 func (l *Layout) checkWidenedKey(in Input) error {
 	if !in.Traits.Schemaless || in.Dataset.Files != "" || in.ReplacesRows || !in.Table.Exists() {
 		return nil
 	}
 	for i, column := range l.Loaded.To {
-		comesAs := l.Result[l.Loaded.Keep[i]].Type
-		if !slices.Contains(l.PrimaryKey, column.Name) || column.Type.IsTime() || comesAs.IsTime() {
+		if !slices.Contains(l.PrimaryKey, column.Name) || !isSpelled(column.Type) {
 			continue
 		}
-		// The table alone does not tell, since a full refresh that then failed may have changed its type.
-		for _, earlier := range slices.Concat(in.Table.Stored(), in.LastResult) {
-			if earlier.Name == column.Name && earlier.Type.IsTime() && earlier.Type != pgcopy.Date {
-				return fmt.Errorf("primary_key: column %q was %s, but now comes as %s, in which the earlier keys might not match; "+
-					"set columns.%[1]q.type = %[2]q to cast it, or load every row as it is now with: rowmill refresh --full %[4]s",
-					column.Name, earlier.Type, comesAs, spec.ShellWord(in.Dataset.Name))
-			}
+		name, changes := l.typeChanges(in, column.Name, l.Result[l.Loaded.Keep[i]].Type)
+		if at := slices.IndexFunc(changes, typeChange.respells); at >= 0 {
+			return fmt.Errorf("primary_key: column %q was %s, but now comes as %s, in which the earlier keys might not match; "+
+				"set columns.%[1]q.type = %[2]q to cast it, or load every row as it is now with: rowmill refresh --full %[4]s",
+				name, changes[at].from, changes[at].to, spec.ShellWord(in.Dataset.Name))
 		}
 	}
 	return nil
+}
+
+// isSpelled reports whether a type's values are compared by how they are written.
+func isSpelled(t pgcopy.Type) bool { return t.IsText() || t == pgcopy.JSONB }
+
+// typeChange is a column's earlier type, and the type in which it now comes. They may be the same.
+type typeChange struct{ from, to pgcopy.Type }
+
+// respells reports whether a value that is written as text may read differently after the change.
+func (c typeChange) respells() bool {
+	switch {
+	case c.from == pgcopy.Date:
+		return c.to.IsTime() && c.to != pgcopy.Date
+	case c.from.IsTime():
+		return !c.to.IsTime()
+	default:
+		return c.from == pgcopy.Bytea && isSpelled(c.to)
+	}
+}
+
+// typeChanges compares the type in which a loaded column comes with each record of its earlier type. It also returns
+// the name by which the config knows the column.
+func (l *Layout) typeChanges(in Input, name string, comesAs pgcopy.Type) (configName string, changes []typeChange) {
+	// The table alone does not tell, since a full refresh that then failed may have changed its type.
+	for _, earlier := range slices.Concat(in.Table.Stored(), in.LastResult) {
+		if earlier.Name == name {
+			changes = append(changes, typeChange{earlier.Type, comesAs})
+		}
+	}
+	// An override or a transform that casts the column to text hides a change of its type at the source.
+	source := slices.IndexFunc(in.Columns, func(c drivers.Column) bool {
+		return c.Name == l.Origins[name] || l.Origins[name] == "" && l.names.Warehouse(c.Name) == name
+	})
+	if source < 0 || in.Named {
+		return name, changes
+	}
+	column := in.Columns[source]
+	if previous, err := drivers.Find(in.Previous, column.Name); err == nil && isSpelled(comesAs) {
+		changes = append(changes, typeChange{in.Previous[previous].Type, column.Type})
+	}
+	return column.Name, changes
 }
 
 // checkRenamedKey fails if the transform builds the primary key from a column of a file whose inferred type could merge

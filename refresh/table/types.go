@@ -74,6 +74,8 @@ func Widen(have, incoming pgcopy.Type, schemaless bool) (pgcopy.Type, bool) {
 		return have, true
 	case !schemaless:
 		return "", false
+	case have == pgcopy.Date && incoming == pgcopy.Timestamptz:
+		return incoming, true // Such a source itself gives a date among instants as midnight in UTC.
 	case have == pgcopy.JSONB || incoming == pgcopy.JSONB:
 		return pgcopy.JSONB, true
 	default:
