@@ -44,6 +44,12 @@ func TestAnSFTPPassword(t *testing.T) {
 	}
 	for name, config := range map[string]*ssh.ServerConfig{
 		"plain": {PasswordCallback: func(_ ssh.ConnMetadata, given []byte) (*ssh.Permissions, error) { return judge(string(given)) }},
+		"plain, with an offer to prompt that is not kept": {
+			PasswordCallback: func(_ ssh.ConnMetadata, given []byte) (*ssh.Permissions, error) { return judge(string(given)) },
+			KeyboardInteractiveCallback: func(ssh.ConnMetadata, ssh.KeyboardInteractiveChallenge) (*ssh.Permissions, error) {
+				return nil, errors.New("there is nothing to ask")
+			},
+		},
 		"prompted": {KeyboardInteractiveCallback: func(_ ssh.ConnMetadata, ask ssh.KeyboardInteractiveChallenge) (*ssh.Permissions, error) {
 			answers, err := ask("", "", []string{"Password: "}, []bool{false})
 			if err != nil {

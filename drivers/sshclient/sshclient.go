@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -84,6 +85,9 @@ func (l Login) explain(err error) error {
 	case ok:
 		return fmt.Errorf("its host key is not the one at %s:%d; if the key was meant to change, replace that line",
 			mismatch.Want[0].Filename, mismatch.Want[0].Line)
+	// OpenSSH without PAM offers to prompt for the password, and then refuses at once. The library has no error type for that.
+	case strings.Contains(err.Error(), "unexpected message type 51 "):
+		return fmt.Errorf("unable to authenticate: the server refused the password of user %q", l.User)
 	case errors.Is(err, io.EOF):
 		return drivers.Retryable(err)
 	default:
