@@ -40,6 +40,9 @@ type ChangeLog interface {
 // ErrLogOff means that a source runs without its log. What is written meanwhile will be missing once it keeps one again.
 var ErrLogOff = errors.New("the server keeps no binary log")
 
+// ErrOtherServer means that a Log must be opened again, because its positions mean nothing on the server that now answers.
+var ErrOtherServer = Retryable(errors.New("another server answers at the source's address than the one whose log is being read"))
+
 // JointLog is a ChangeLog that can begin one session for several tables, and so see them all as of one moment.
 type JointLog interface {
 	BeginAll(ctx context.Context, tables []Query) (Session, LogSnapshot, error)
@@ -78,6 +81,9 @@ type Log interface {
 	// Inspect looks the tables up as they are now, and has the source log the changes of just those that can be followed.
 	// It is called every few seconds, with up to thousands of tables.
 	Inspect(context.Context, []FollowedTable) (Inspection, error)
+	// CheckAddress connects anew, and fails with ErrOtherServer if that leads to another server than Open did.
+	// The connections that the Log already has cannot show that, since the old server may stay up after a failover.
+	CheckAddress(context.Context) error
 	// Read starts reading the changes of these tables. There is one LogReader at a time, and the context governs it until it is closed.
 	Read(ctx context.Context, from Checkpoint, tables []LogTable) (LogReader, error)
 	Close() error

@@ -112,7 +112,7 @@ func (o *openLog) connect(ctx context.Context) (*logConn, error) {
 	c, err := o.endpoint.connectForLog(ctx)
 	if err == nil && c.serverName() != o.serverName {
 		_ = c.Close()
-		return nil, errOtherServer
+		return nil, drivers.ErrOtherServer
 	}
 	return c, err
 }
@@ -127,26 +127,32 @@ func (o *openLog) dial(ctx context.Context, as replica) binlog.Dial {
 	}
 }
 
-// connLifetime is how long a failover can go unnoticed if the old server stays up.
-const connLifetime = time.Minute
+func (o *openLog) CheckAddress(ctx context.Context) error {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	return o.source.Fault(ctx, o.reconnect(ctx))
+}
+
+// reconnect replaces the log's connection. The caller holds the mutex.
+func (o *openLog) reconnect(ctx context.Context) error {
+	c, err := o.connect(ctx)
+	if err != nil {
+		return err
+	}
+	_ = o.conn.Close()
+	o.conn = c
+	return nil
+}
 
 // refresh makes sure of a working connection, and reads the server's variables and status anew. The caller holds the mutex.
 func (o *openLog) refresh(ctx context.Context) (logStatus, error) {
 	limited, cancel := context.WithTimeout(ctx, o.endpoint.config.Timeout)
 	defer cancel()
-	var rows [][]string
-	if time.Since(o.conn.made) < connLifetime {
-		rows, _ = o.conn.texts(limited, variablesSQL)
-	}
+	rows, _ := o.conn.texts(limited, variablesSQL)
 	if rows != nil && o.conn.broken == nil {
 		o.conn.variables = pairs(rows)
-	} else {
-		c, err := o.connect(ctx)
-		if err != nil {
-			return logStatus{}, err
-		}
-		_ = o.conn.Close()
-		o.conn = c
+	} else if err := o.reconnect(ctx); err != nil {
+		return logStatus{}, err
 	}
 	before := o.conn.now()
 	status, err := o.conn.status(ctx)

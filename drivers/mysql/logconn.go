@@ -2,7 +2,6 @@ package mysql
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -16,7 +15,6 @@ import (
 // logConn is a connection for following the log. It is outside the pool, so that it never waits for a table's load to end.
 type logConn struct {
 	*conn
-	made time.Time
 	// variables are the server's global ones, as they were last read.
 	variables map[string]string
 	// account is the login as GRANT names it.
@@ -49,7 +47,7 @@ func (e endpoint) connectForLog(ctx context.Context) (*logConn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &logConn{conn: plain.(*conn), made: time.Now()}
+	c := &logConn{conn: plain.(*conn)}
 	results := c.batch(ctx, "select current_user(), @@sql_mode, unix_timestamp(now(6))", variablesSQL,
 		fmt.Sprint("set session sql_mode = '', session sql_quote_show_create = 1, session autocommit = 1, session lock_wait_timeout = ", lockWaitSeconds))
 	if err := firstError(results); err != nil {
@@ -77,8 +75,6 @@ func (c *logConn) foldsNames() bool { return c.variables["lower_case_table_names
 func (c *logConn) serverName() string {
 	return strings.Join([]string{c.variables["hostname"], c.variables["port"], c.variables["server_id"], c.variables["server_uuid"]}, " ")
 }
-
-var errOtherServer = drivers.Retryable(errors.New("another server answers at the source's address than the one whose log is being read"))
 
 func (c *logConn) describeServer(ctx context.Context) (binlog.Server, error) {
 	server := binlog.Server{

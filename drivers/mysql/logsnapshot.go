@@ -39,7 +39,7 @@ func (l changeLog) takeSnapshot(ctx context.Context, session *conn, table driver
 	defer guard.Close()
 	opened := l.opened.Load()
 	if session.identity.server != guard.identity.server || opened != nil && opened.serverName != guard.serverName() {
-		return snapshot, errOtherServer
+		return snapshot, drivers.ErrOtherServer
 	}
 	name, err := l.tableName(binlog.Server{FoldsNames: guard.foldsNames()}, table)
 	if err != nil {

@@ -141,6 +141,26 @@ func (l *openLog) checkpoint(position drivers.LogPosition) drivers.Checkpoint {
 	return drivers.Checkpoint{Position: position, Text: positionText(position), Detail: l.origin}
 }
 
+// startTimeSQL tells a server from any other, including its standbys.
+const startTimeSQL = `select pg_catalog.to_json(extract(epoch from pg_catalog.pg_postmaster_start_time())::text)`
+
+func (l *openLog) CheckAddress(ctx context.Context) error {
+	opened, err := ask[string](ctx, l.control, startTimeSQL)
+	if err != nil {
+		return l.source.Fault(ctx, err)
+	}
+	c, err := l.connectControl(ctx)
+	if err != nil {
+		return nil //nolint:nilerr // A server that has no connection to spare can still send its log.
+	}
+	defer c.Close()
+	reached, err := ask[string](ctx, c, startTimeSQL)
+	if err == nil && reached != opened {
+		err = drivers.ErrOtherServer
+	}
+	return l.source.Fault(ctx, err)
+}
+
 func (l *openLog) Close() error { return l.control.Close() }
 
 func (l *changeLog) Remove(ctx context.Context, name string) error {

@@ -18,8 +18,9 @@ func (s *source) ChangeLog() drivers.ChangeLog {
 }
 
 // Begin starts a session, and also returns the connection that serves it until it is closed.
+// The connection is a new one, because an idle one may lead to the server that was the source before a failover.
 func (r Reader) Begin(ctx context.Context) (drivers.Session, Conn, error) {
-	lease, err := r.source.pool.begin(ctx)
+	lease, err := r.source.pool.beginAnew(ctx)
 	if err != nil {
 		return nil, nil, r.Fault(ctx, err)
 	}

@@ -69,6 +69,19 @@ func (p *pool) begin(ctx context.Context) (lease, error) {
 	return p.acquire(ctx, func(conn Conn) error { return conn.Begin(ctx) })
 }
 
+// beginAnew is begin on a new connection, which takes the place of an idle one.
+func (p *pool) beginAnew(ctx context.Context) (lease, error) {
+	resource, err := p.slots.Acquire(ctx)
+	if err != nil {
+		return lease{}, err
+	}
+	if s := resource.Value(); s.conn != nil {
+		_ = s.conn.Close()
+		s.conn = nil
+	}
+	return p.prepare(ctx, resource, func(conn Conn) error { return conn.Begin(ctx) })
+}
+
 // acquire lends a connection on which first has succeeded. That is the health check too:
 // if it fails on a connection that has been idle, another is tried.
 func (p *pool) acquire(ctx context.Context, first func(Conn) error) (lease, error) {

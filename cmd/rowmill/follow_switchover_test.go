@@ -1,0 +1,68 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/rowmill/rowmill/internal/testserver"
+)
+
+// switchOver has a daemon follow a table on one server, and then leads the source's address to another, while the
+// first stays up. Both have a database and a login of the switchedName. The old table has the row 1, and the new one the row 2.
+func switchOver(t *testing.T, scheme string, old, promoted *testserver.Database) {
+	t.Helper()
+	proxy := testserver.NewProxy(t, old.Address())
+	s := &site{t: t, dir: t.TempDir(), warehouse: testserver.Postgres(t), source: old}
+	s.env = []string{"ROWMILL_WAREHOUSE=" + s.warehouse.URL, fmt.Sprintf("SHOP_URL=%s://%[2]s:secret@%[3]s/%[2]s", scheme, switchedName(old), proxy.Address())}
+	s.write("conf.d/shop.toml", shopSource)
+	s.write("conf.d/datasets.toml", followed("items", "items", "replace"))
+	s.daemon()
+	s.await(`select health from rowmill.datasets`, "ok")
+	s.run("refresh items", 0)
+	s.want(`select id from shop.items`, "1")
+
+	proxy.Redirect(promoted.Address())
+	// A routine inspection of the old server can answer a refresh that is still in the queue.
+	eventually(t, func() error {
+		s.run("refresh items", 0)
+		if got := s.warehouse.Rows(`select id from shop.items`); !slices.Equal(got, []string{"2"}) {
+			return fmt.Errorf("the table has %q", got)
+		}
+		return nil
+	})
+}
+
+func switchedName(old *testserver.Database) string { return "switched_" + old.Name }
+
+func TestARefreshFollowsAMySQLFailoverThatLeavesTheOldServerUp(t *testing.T) {
+	t.Parallel()
+	old, promoted := testserver.MySQL(t), testserver.MySQL9(t)
+	for i, server := range []*testserver.Database{old, promoted} {
+		server.Exec(fmt.Sprintf(`create database %[1]s; create table %[1]s.items (id int primary key); insert into %[1]s.items values (%[2]d);
+			create user %[1]s identified by 'secret'; grant all on *.* to %[1]s`, switchedName(old), i+1))
+	}
+	switchOver(t, "mysql", old, promoted)
+}
+
+func TestARefreshFollowsAPostgresFailoverThatLeavesTheOldServerUp(t *testing.T) {
+	t.Parallel()
+	old, promoted := testserver.Logical(t, testserver.EnginePostgres), testserver.Logical(t, testserver.EnginePostgres18)
+	name := switchedName(old)
+	for i, server := range []*testserver.Database{old, promoted} {
+		server.Exec(`create role ` + name + ` login superuser password 'secret'`)
+		server.Exec(`create database ` + name)
+		conn, err := pgx.Connect(t.Context(), fmt.Sprintf("postgres://%[1]s:secret@%[2]s/%[1]s", name, server.Address()))
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, err = conn.Exec(t.Context(), fmt.Sprintf(`create table items (id int primary key); insert into items values (%d)`, i+1))
+		_ = conn.Close(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	switchOver(t, "postgres", old, promoted)
+}
