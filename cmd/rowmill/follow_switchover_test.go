@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -25,14 +24,8 @@ func switchOver(t *testing.T, scheme string, old, promoted *testserver.Database)
 	s.want(`select id from shop.items`, "1")
 
 	proxy.Redirect(promoted.Address())
-	// A routine inspection of the old server can answer a refresh that is still in the queue.
-	eventually(t, func() error {
-		s.run("refresh items", 0)
-		if got := s.warehouse.Rows(`select id from shop.items`); !slices.Equal(got, []string{"2"}) {
-			return fmt.Errorf("the table has %q", got)
-		}
-		return nil
-	})
+	s.run("refresh items", 0)
+	s.want(`select id from shop.items`, "2")
 }
 
 func switchedName(old *testserver.Database) string { return "switched_" + old.Name }

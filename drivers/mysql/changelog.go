@@ -128,19 +128,13 @@ func (o *openLog) dial(ctx context.Context, as replica) binlog.Dial {
 }
 
 func (o *openLog) CheckAddress(ctx context.Context) error {
-	o.mutex.Lock()
-	defer o.mutex.Unlock()
-	return o.source.Fault(ctx, o.reconnect(ctx))
-}
-
-// reconnect replaces the log's connection. The caller holds the mutex.
-func (o *openLog) reconnect(ctx context.Context) error {
 	c, err := o.connect(ctx)
-	if err != nil {
+	if errors.Is(err, drivers.ErrOtherServer) {
 		return err
 	}
-	_ = o.conn.Close()
-	o.conn = c
+	if err == nil {
+		_ = c.Close()
+	}
 	return nil
 }
 
@@ -151,8 +145,13 @@ func (o *openLog) refresh(ctx context.Context) (logStatus, error) {
 	rows, _ := o.conn.texts(limited, variablesSQL)
 	if rows != nil && o.conn.broken == nil {
 		o.conn.variables = pairs(rows)
-	} else if err := o.reconnect(ctx); err != nil {
-		return logStatus{}, err
+	} else {
+		c, err := o.connect(ctx)
+		if err != nil {
+			return logStatus{}, err
+		}
+		_ = o.conn.Close()
+		o.conn = c
 	}
 	before := o.conn.now()
 	status, err := o.conn.status(ctx)

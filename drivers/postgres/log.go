@@ -151,14 +151,13 @@ func (l *openLog) CheckAddress(ctx context.Context) error {
 	}
 	c, err := l.connectControl(ctx)
 	if err != nil {
-		return nil //nolint:nilerr // A server that has no connection to spare can still send its log.
+		return nil //nolint:nilerr // See drivers.Log.
 	}
 	defer c.Close()
-	reached, err := ask[string](ctx, c, startTimeSQL)
-	if err == nil && reached != opened {
-		err = drivers.ErrOtherServer
+	if reached, err := ask[string](ctx, c, startTimeSQL); err == nil && reached != opened {
+		return drivers.ErrOtherServer
 	}
-	return l.source.Fault(ctx, err)
+	return nil
 }
 
 func (l *openLog) Close() error { return l.control.Close() }

@@ -27,17 +27,13 @@ type inspector struct {
 	roster atomic.Pointer[roster]
 	// asked is the warehouse's time as it was last read.
 	asked atomic.Pointer[time.Time]
-	// isAwaited says that a CatchUp has begun to wait since the last inspection.
-	isAwaited atomic.Bool
-	// addressCheckedAt is when the source's address last led to the server whose log is read.
-	addressCheckedAt time.Time
-	wake             chan struct{}
+	wake  chan struct{}
 	// found has the latest inspection that has not been taken.
 	found chan inspection
 }
 
 func newInspector(log drivers.Log, r *roster, now time.Time) *inspector {
-	in := &inspector{log: log, addressCheckedAt: time.Now(), wake: make(chan struct{}, 1), found: make(chan inspection, 1)}
+	in := &inspector{log: log, wake: make(chan struct{}, 1), found: make(chan inspection, 1)}
 	in.roster.Store(r)
 	in.asked.Store(&now)
 	return in
@@ -51,26 +47,19 @@ func (in *inspector) inspect(ctx context.Context) (inspection, error) {
 	}
 	limited, cancel := context.WithTimeout(ctx, longestInspection+time.Duration(len(tables))*time.Second)
 	defer cancel()
-	err := in.checkAddress(limited)
-	if err == nil {
-		result.Inspection, err = in.log.Inspect(limited, tables)
-	}
+	var err error
+	result.Inspection, err = in.log.Inspect(limited, tables)
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		err = errNoAnswer
 	}
 	return result, atSource(err)
 }
 
-// addressCheckEvery is how long a failover can go unnoticed if the old server stays up, and nobody waits for the log.
-const addressCheckEvery = time.Minute
-
-// checkAddress keeps a server that is no longer the source from answering a CatchUp.
+// checkAddress keeps an inspection from answering a CatchUp if its server is no longer the source.
 func (in *inspector) checkAddress(ctx context.Context) error {
-	if !in.isAwaited.Swap(false) && time.Since(in.addressCheckedAt) < addressCheckEvery {
-		return nil
-	}
-	in.addressCheckedAt = time.Now()
-	return in.log.CheckAddress(ctx)
+	ctx, cancel := context.WithTimeout(ctx, longestInspection)
+	defer cancel()
+	return atSource(in.log.CheckAddress(ctx))
 }
 
 var errNoAnswer = drivers.Retryable(errors.New("it took too long to answer a query of its catalog"))
@@ -96,6 +85,9 @@ func (in *inspector) run(ctx context.Context, every time.Duration) (err error) {
 		case <-time.After(every):
 		}
 		result, err := in.inspect(ctx)
+		if err == nil {
+			err = in.checkAddress(ctx)
+		}
 		if ctx.Err() != nil {
 			return nil //nolint:nilerr // Whatever has ended the session is the error to report.
 		}

@@ -264,13 +264,8 @@ func (s *session) poll(ctx context.Context) (hasBacklog bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	isNewRequest := asked != nil && asked.After(s.asked) && s.isContinuous
-	if isNewRequest {
-		// This comes first, so that no inspection answers the request without knowing of it.
-		s.inspector.isAwaited.Store(true)
-	}
 	s.inspector.asked.Store(&now)
-	if isNewRequest {
+	if asked != nil && asked.After(s.asked) && s.isContinuous {
 		s.asked = *asked
 		s.inspector.ask()
 	}
