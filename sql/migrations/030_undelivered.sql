@@ -1,4 +1,5 @@
 -- A dataset is late when its deliveries fall behind, even though none of them fails.
+-- A hint spells a dataset's name as a shell takes it.
 
 -- +goose Up
 create or replace view rowmill.datasets as
