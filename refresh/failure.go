@@ -88,9 +88,13 @@ func recordFailure(ctx context.Context, c *call, r round, committing []Outcome, 
 	if errors.Is(cause, context.Canceled) {
 		status = Cancelled
 	}
+	var stoppedBy int64
+	if held, ok := errors.AsType[*stillHeldError](cause); ok {
+		stoppedBy = held.batch
+	}
 	failures := make([]ledger.Failure, len(r.tasks))
 	for i, t := range r.tasks {
-		failures[i] = ledger.Failure{Attempt: t.batch, Status: status, Error: cause.Error(), Read: t.Progress.Rows.Load()}
+		failures[i] = ledger.Failure{Attempt: t.batch, Status: status, Error: cause.Error(), Read: t.Progress.Rows.Load(), StoppedBy: stoppedBy}
 	}
 	var db ledger.Sender = c.conn
 	if c.conn.IsClosed() {

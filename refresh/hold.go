@@ -73,6 +73,18 @@ func fetchUntransformed(ctx context.Context, c *call, f fetched, scratch *rows.S
 	})
 }
 
+// stillHeldError says that a round could not begin, because the replay of a held batch failed.
+type stillHeldError struct {
+	batch int64
+	cause error
+}
+
+func (e *stillHeldError) Error() string {
+	return fmt.Sprintf("batch %d is held and must be processed first; mend its transform, or revert it to discard its rows: %v", e.batch, e.cause)
+}
+
+func (e *stillHeldError) Unwrap() error { return e.cause }
+
 // releaseHeld replays the held batches of a round's datasets, each in a transaction of its own, so that they are loaded
 // before the round's own rows. It returns the round to go on with.
 func releaseHeld(ctx context.Context, c *call, r round) (round, error) {
@@ -83,7 +95,7 @@ func releaseHeld(ctx context.Context, c *call, r round) (round, error) {
 		}
 		for _, id := range t.batch.Held {
 			if _, err := replay(ctx, c, round{}, id); err != nil {
-				return r, r.blame(t, fmt.Errorf("batch %d is held and must be processed first; mend its transform, or revert it to discard its rows: %w", id, err))
+				return r, r.blame(t, &stillHeldError{batch: id, cause: err})
 			}
 			// Under newest-only, this refresh would otherwise delete the rows that were just replayed, before anyone
 			// could read them.

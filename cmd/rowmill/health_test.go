@@ -90,6 +90,41 @@ func TestAHeldBatchIsFailingUntilItIsReplayed(t *testing.T) {
 	s.want(`select last_error from rowmill.datasets`, "NULL")
 }
 
+func TestSettlingAHeldBatchClearsTheRefreshesThatItStopped(t *testing.T) {
+	for _, command := range []string{"replay 2", "revert 2"} {
+		t.Run(command, func(t *testing.T) {
+			s := newSite(t, transformedItems("1 / (id - 4)"))
+			s.run("refresh items", 0)
+			s.source.Exec(`insert into items values (4, 'stool')`)
+			s.run("refresh items", 1, "held as batch 2")
+			s.run("refresh items", 1, "batch 2 is held")
+			s.want(`select health from rowmill.datasets`, "failing")
+			s.write("conf.d/datasets.toml", transformedItems("id"))
+			s.run(command, 0)
+			s.want(`select health, last_error from rowmill.datasets`, "ok|NULL")
+		})
+	}
+}
+
+func TestRevertingAHeldBatchLeavesAFailureOfTheSource(t *testing.T) {
+	s := newSite(t, dataset("items", "items", "replace", "transform = 'select id, 1 / (id - 2) as n from {{fetched}}'"))
+	s.run("refresh items", 1, "held as batch 1")
+	s.source.Exec(`drop table items cascade`)
+	s.run("refresh items", 1).omits("held")
+	s.run("revert 1", 0)
+	s.want(`select health from rowmill.datasets`, "failing")
+}
+
+func TestAFullRefreshThatFindsNoRowsMakesUpForARevert(t *testing.T) {
+	s := newSite(t, keyed("items"))
+	s.run("refresh items --full", 0)
+	s.run("revert 1", 0)
+	s.want(`select health from rowmill.datasets`, "incomplete")
+	s.source.Exec(`delete from items`)
+	s.run("refresh items --full", 0)
+	s.want(`select health from rowmill.datasets`, "ok")
+}
+
 func TestADatasetThatNothingRefreshesBecomesLate(t *testing.T) {
 	s := newSite(t, dataset("items", "items", "replace", "stale_after = '1h'"))
 	s.run("refresh items", 0)

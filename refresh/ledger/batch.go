@@ -150,6 +150,8 @@ type Failure struct {
 	Status Status
 	Error  string
 	Read   int64
+	// StoppedBy is the held batch whose replay failed before this one could begin, or 0.
+	StoppedBy int64
 }
 
 // Sender is a connection or a pool.
@@ -165,8 +167,9 @@ func Fail(ctx context.Context, db Sender, failures []Failure) (Status, error) {
 	status := first.Status
 	statements := &pgx.Batch{}
 	for _, f := range failures {
-		statements.Queue(`update rowmill.batch set status = $3, error = $4, rows_read = $5, finished_at = clock_timestamp(), cursor_to = cursor_from
-			where id = $1 and started_at = $2 and status = 'running' returning `+noticeSQL, f.ID, f.StartedAt, f.Status, f.Error, f.Read)
+		statements.Queue(`update rowmill.batch set status = $3, error = $4, rows_read = $5, finished_at = clock_timestamp(), cursor_to = cursor_from,
+				stopped_by = nullif($6::bigint, 0)
+			where id = $1 and started_at = $2 and status = 'running' returning `+noticeSQL, f.ID, f.StartedAt, f.Status, f.Error, f.Read, f.StoppedBy)
 	}
 	statements.Queue(`select status from rowmill.batch where id = $1 and started_at = $2`, first.ID, first.StartedAt).
 		QueryRow(func(row pgx.Row) error { return row.Scan(&status) })
