@@ -83,7 +83,8 @@ type Log interface {
 	Inspect(context.Context, []FollowedTable) (Inspection, error)
 	// CheckAddress connects anew, and fails with ErrOtherServer if that leads to another server than Open did.
 	// The connections that the Log already has cannot show that, since the old server may stay up after a failover.
-	// Being unable to connect is no error, since a server that has no connection to spare can still send its log.
+	// It also fails if it cannot connect, unless the server says that it has no connection to spare: such a server can
+	// still send its log.
 	CheckAddress(context.Context) error
 	// Read starts reading the changes of these tables. There is one LogReader at a time, and the context governs it until it is closed.
 	Read(ctx context.Context, from Checkpoint, tables []LogTable) (LogReader, error)

@@ -11,7 +11,8 @@ import (
 
 // switchOver has a daemon follow a table on one server, and then leads the source's address to another, while the
 // first stays up. Both have a database and a login of the switchedName. The old table has the row 1, and the new one the row 2.
-func switchOver(t *testing.T, scheme string, old, promoted *testserver.Database) {
+// lockLogin is the statement with which a server comes to refuse that login.
+func switchOver(t *testing.T, scheme string, old, promoted *testserver.Database, lockLogin string) {
 	t.Helper()
 	proxy := testserver.NewProxy(t, old.Address())
 	s := &site{t: t, dir: t.TempDir(), warehouse: testserver.Postgres(t), source: old}
@@ -26,6 +27,11 @@ func switchOver(t *testing.T, scheme string, old, promoted *testserver.Database)
 	proxy.Redirect(promoted.Address())
 	s.run("refresh items", 0)
 	s.want(`select id from shop.items`, "2")
+
+	// The server that is being read must not answer for another one that refuses the login.
+	old.Exec(lockLogin)
+	proxy.Redirect(old.Address())
+	s.await(`select health from rowmill.datasets`, "failing")
 }
 
 func switchedName(old *testserver.Database) string { return "switched_" + old.Name }
@@ -37,7 +43,7 @@ func TestARefreshFollowsAMySQLFailoverThatLeavesTheOldServerUp(t *testing.T) {
 		server.Exec(fmt.Sprintf(`create database %[1]s; create table %[1]s.items (id int primary key); insert into %[1]s.items values (%[2]d);
 			create user %[1]s identified by 'secret'; grant all on *.* to %[1]s`, switchedName(old), i+1))
 	}
-	switchOver(t, "mysql", old, promoted)
+	switchOver(t, "mysql", old, promoted, `alter user `+switchedName(old)+` account lock`)
 }
 
 func TestARefreshFollowsAPostgresFailoverThatLeavesTheOldServerUp(t *testing.T) {
@@ -57,5 +63,5 @@ func TestARefreshFollowsAPostgresFailoverThatLeavesTheOldServerUp(t *testing.T) 
 			t.Fatal(err)
 		}
 	}
-	switchOver(t, "postgres", old, promoted)
+	switchOver(t, "postgres", old, promoted, `alter role `+name+` nologin`)
 }

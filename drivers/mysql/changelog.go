@@ -129,12 +129,13 @@ func (o *openLog) dial(ctx context.Context, as replica) binlog.Dial {
 
 func (o *openLog) CheckAddress(ctx context.Context) error {
 	c, err := o.connect(ctx)
-	if errors.Is(err, drivers.ErrOtherServer) {
-		return err
+	if isRefusal(err, errServerFull, errUserFull, errUserLimit) {
+		return nil
 	}
-	if err == nil {
-		_ = c.Close()
+	if err != nil {
+		return o.source.Fault(ctx, err)
 	}
+	_ = c.Close()
 	return nil
 }
 

@@ -35,6 +35,7 @@ const variablesSQL = `show global variables where variable_name in ('version', '
 const (
 	errDatabaseDenied, errAccessDenied, errTableDenied, errColumnDenied, errNoTable = 1044, 1045, 1142, 1143, 1146
 	errLockTimeout, errPrivilegeNeeded, errReadingLog                               = 1205, 1227, 1236
+	errServerFull, errUserFull, errUserLimit                                        = 1040, 1203, 1226
 )
 
 // lockWaitSeconds is how long a logConn waits for a table.

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/drivers/sqlsource"
 )
@@ -150,14 +152,19 @@ func (l *openLog) CheckAddress(ctx context.Context) error {
 		return l.source.Fault(ctx, err)
 	}
 	c, err := l.connectControl(ctx)
+	const tooManyConnections = "53300"
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == tooManyConnections {
+		return nil
+	}
 	if err != nil {
-		return nil //nolint:nilerr // See drivers.Log.
+		return l.source.Fault(ctx, err)
 	}
 	defer c.Close()
-	if reached, err := ask[string](ctx, c, startTimeSQL); err == nil && reached != opened {
+	reached, err := ask[string](ctx, c, startTimeSQL)
+	if err == nil && reached != opened {
 		return drivers.ErrOtherServer
 	}
-	return nil
+	return l.source.Fault(ctx, err)
 }
 
 func (l *openLog) Close() error { return l.control.Close() }

@@ -57,9 +57,13 @@ func (in *inspector) inspect(ctx context.Context) (inspection, error) {
 
 // checkAddress keeps an inspection from answering a CatchUp if its server is no longer the source.
 func (in *inspector) checkAddress(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, longestInspection)
+	limited, cancel := context.WithTimeout(ctx, longestInspection)
 	defer cancel()
-	return atSource(in.log.CheckAddress(ctx))
+	err := in.log.CheckAddress(limited)
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		err = errNoAnswer
+	}
+	return atSource(err)
 }
 
 var errNoAnswer = drivers.Retryable(errors.New("it took too long to answer a query of its catalog"))
