@@ -54,6 +54,44 @@ func TestAnAPIsLateAndRepeatedRecordsArriveOnce(t *testing.T) {
 	m.hasIDs("4 5 6 7")
 }
 
+func TestAPrimaryKeyIsNotWidenedToAnotherSpelling(t *testing.T) {
+	byVersion := []string{addNew, `key = "version"`, `cursor_type = "integer"`}
+	for name, c := range map[string]struct {
+		definition   []string
+		first, later string
+	}{
+		"an exponent":             {[]string{upsert}, `1.2345678E7`, `"abc"`},
+		"a string, to JSON":       {byVersion, `"abc"`, `{"a": 1}`},
+		"a cast string, to JSON":  {[]string{upsert, `columns.id.type = "text"`}, `"abc"`, `{"a": 1}`},
+		"a cast date, to JSON":    {[]string{upsert, `columns.id.type = "text"`}, `"2024-03-25"`, `{"a": 1}`},
+		"a cast exponent to text": {[]string{upsert, `columns.id.type = "text"`}, `1e-05`, `"abc"`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMill(t)
+			answer := m.defineAPI(t, append(c.definition, plainRequest, idIsKey)...)
+			first := `{"version": 1, "id": ` + c.first + `}`
+			answer(first)
+			m.refreshes(1, 0, 0)
+			answer(first + `, {"version": 2, "id": ` + c.later + `}`)
+			m.fails("primary", "refresh --full")
+			m.has("select version from s.d", "1")
+		})
+	}
+}
+
+func TestAPrimaryKeyThatKeepsItsSpellingIsWidened(t *testing.T) {
+	for first, later := range map[string]string{`7`: `"abc"`, `8`: `1.5`, `1.5`: `[1]`, `true`: `"abc"`, `"2024-03-25"`: `"abc"`} {
+		t.Run(first, func(t *testing.T) {
+			m := newMill(t)
+			answer := m.defineAPI(t, plainRequest, upsert, idIsKey)
+			answer(`{"id": ` + first + `}`)
+			m.refreshes(1, 0, 0)
+			answer(`{"id": ` + first + `}, {"id": ` + later + `}`)
+			m.refreshes(1, 0, 0)
+		})
+	}
+}
+
 func TestAnAPIsWindowsLoadEachRecordOnce(t *testing.T) {
 	m := newMill(t)
 	answer := m.defineAPI(t, `request = { path = "/", query = { from = "{{window_start}}", to = "{{window_end}}" } }`,

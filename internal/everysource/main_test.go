@@ -34,23 +34,33 @@ func build(t *testing.T) string {
 	return binary
 }
 
-// configure returns what runs a command that must succeed. No command may leave anything in the home folder.
+// configure returns what runs a command that must succeed.
 func configure(t *testing.T, binary string, warehouse *testserver.Database, config keys) func(args ...string) string {
+	run := configureFallible(t, binary, warehouse, config)
+	return func(args ...string) string {
+		t.Helper()
+		output, err := run(args...)
+		if err != nil {
+			t.Fatalf("rowmill %v: %v\n%s", args, err, output)
+		}
+		return output
+	}
+}
+
+// configureFallible returns what runs a command that may fail. No command may leave anything in the home folder.
+func configureFallible(t *testing.T, binary string, warehouse *testserver.Database, config keys) func(args ...string) (string, error) {
 	conf, home := t.TempDir(), t.TempDir()
 	text, err := toml.Marshal(config)
 	must(t, err)
 	must(t, os.WriteFile(filepath.Join(conf, "events.toml"), text, 0o600))
-	return func(args ...string) string {
+	return func(args ...string) (string, error) {
 		t.Helper()
 		cmd := exec.CommandContext(t.Context(), binary, args...)
 		cmd.Env = []string{"HOME=" + home, "TZ=Asia/Kolkata", "ROWMILL_CONF=" + conf, "ROWMILL_WAREHOUSE=" + warehouse.URL, "ROWMILL_WORKERS=2"}
 		output, err := cmd.CombinedOutput()
-		if err != nil {
-			t.Fatalf("rowmill %v: %v\n%s", args, err, output)
-		}
 		if left, err := os.ReadDir(home); err != nil || len(left) > 0 {
 			t.Fatalf("rowmill %v left %v in the home folder (%v)", args, left, err)
 		}
-		return string(output)
+		return string(output), err
 	}
 }

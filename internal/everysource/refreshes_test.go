@@ -94,6 +94,10 @@ func TestEverySource(t *testing.T) {
 		t.Parallel()
 		refreshEach(t, binary, onSpark(t))
 	})
+	t.Run("MongoDB, binary _id", func(t *testing.T) {
+		t.Parallel()
+		mixBinaryIDsWithStrings(t, binary)
+	})
 	refreshEach(t, binary, sources)
 }
 

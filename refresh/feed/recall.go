@@ -23,7 +23,7 @@ func recall(ctx context.Context, in Input, key cursor.Key, primaryKey []string, 
 		return nil
 	}
 	stored := asStored(in, columns, append([]string{key.Name}, primaryKey...))
-	if stored == nil {
+	if stored == nil || in.Session.Traits().Schemaless && cannotCast(in.Columns, columns, primaryKey) {
 		return nil
 	}
 	keyAt, _ := drivers.Find(columns, key.Name)
@@ -33,6 +33,20 @@ func recall(ctx context.Context, in Input, key cursor.Key, primaryKey []string, 
 		keys = Range{From: low.Value.Text, Nulls: true}
 	}
 	return readStored(ctx, in, stored, keyAt, keys)
+}
+
+// cannotCast reports whether one of the named columns has widened in a way that a cast of its stored values does not
+// follow. A cast would parse text as JSON, and would decode bytes as UTF-8.
+func cannotCast(before, after []drivers.Column, names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		was, errBefore := drivers.Find(before, name)
+		is, errAfter := drivers.Find(after, name)
+		if errBefore != nil || errAfter != nil {
+			return false
+		}
+		from, to := before[was].Type, after[is].Type
+		return (from.IsText() || from == pgcopy.Bytea) && table.Respells(from, to)
+	})
 }
 
 // asStored returns the source's columns under the names that they have in the table. It returns nil if the table lacks

@@ -88,12 +88,19 @@ func (l *Layout) checkWidenedKey(in Input) error {
 		if !slices.Contains(l.PrimaryKey, column.Name) || !isSpelled(column.Type) {
 			continue
 		}
-		name, changes := l.typeChanges(in, column.Name, l.Result[l.Loaded.Keep[i]].Type)
-		if at := slices.IndexFunc(changes, typeChange.respells); at >= 0 {
-			return fmt.Errorf("primary_key: column %q was %s, but now comes as %s, in which the earlier keys might not match; "+
-				"set columns.%[1]q.type = %[2]q to cast it, or load every row as it is now with: rowmill refresh --full %[4]s",
-				name, changes[at].from, changes[at].to, spec.ShellWord(in.Dataset.Name))
+		name, changes := l.typeChanges(in, column, l.Result[l.Loaded.Keep[i]].Type)
+		at := slices.IndexFunc(changes, typeChange.respells)
+		if at < 0 {
+			continue
 		}
+		change := changes[at]
+		remedy := "load every row as it is now with: rowmill refresh --full " + spec.ShellWord(in.Dataset.Name)
+		// A cast from JSON back to text would leave quotes around each string.
+		if !change.from.IsText() {
+			remedy = fmt.Sprintf("set columns.%q.type = %q to cast it, or %s", name, change.from, remedy)
+		}
+		return fmt.Errorf("primary_key: column %q was %s, but now comes as %s, in which the earlier keys might not match; %s",
+			name, change.from, change.to, remedy)
 	}
 	return nil
 }
@@ -106,21 +113,19 @@ type typeChange struct{ from, to pgcopy.Type }
 
 // respells reports whether a value that is written as text may read differently after the change.
 func (c typeChange) respells() bool {
-	switch {
-	case c.from == pgcopy.Date:
-		return c.to.IsTime() && c.to != pgcopy.Date
-	case c.from.IsTime():
-		return !c.to.IsTime()
-	default:
-		return c.from == pgcopy.Bytea && isSpelled(c.to)
-	}
+	gainsTime := c.from == pgcopy.Date && c.to.IsTime() && c.to != pgcopy.Date
+	return gainsTime || table.Respells(c.from, c.to)
 }
 
 // typeChanges compares the type in which a loaded column comes with each record of its earlier type. It also returns
 // the name by which the config knows the column.
-func (l *Layout) typeChanges(in Input, name string, comesAs pgcopy.Type) (configName string, changes []typeChange) {
+func (l *Layout) typeChanges(in Input, loaded drivers.Column, comesAs pgcopy.Type) (configName string, changes []typeChange) {
+	name := loaded.Name
+	if stored, ok := in.Table.Column(name); ok {
+		changes = append(changes, typeChange{stored.Type, loaded.Type})
+	}
 	// The table alone does not tell, since a full refresh that then failed may have changed its type.
-	for _, earlier := range slices.Concat(in.Table.Stored(), in.LastResult) {
+	for _, earlier := range in.LastResult {
 		if earlier.Name == name {
 			changes = append(changes, typeChange{earlier.Type, comesAs})
 		}

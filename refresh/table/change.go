@@ -51,7 +51,11 @@ func (t *Table) AddColumn(column drivers.Column) Change {
 // Retype changes a column's type. See Casting for schemaless.
 func (t *Table) Retype(column Column, to pgcopy.Type, schemaless bool) Change {
 	action := "alter column " + quote(column.Name) + " type " + string(to)
-	if !Holds(to, column.Type) {
+	switch {
+	case schemaless && column.Type == pgcopy.Bytea && to.IsText():
+		// This is how such a source itself writes bytes that are mixed with strings.
+		action += " using " + literal(`\x`) + " || encode(" + quote(column.Name) + ", 'hex')"
+	case !Holds(to, column.Type):
 		action += " using " + convert(quote(column.Name), column.Type, to, schemaless)
 	}
 	change := t.alter(fmt.Sprintf("change column %q from %s to %s", column.Name, column.Type, to), action)

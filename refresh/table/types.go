@@ -83,6 +83,21 @@ func Widen(have, incoming pgcopy.Type, schemaless bool) (pgcopy.Type, bool) {
 	}
 }
 
+// Respells reports whether a schemaless source, once its column has widened to text or jsonb, may send a value in
+// another way than the table has it. For example, the numeric 1e3 is 1000 in the table, and the text 5 may have been a
+// number or a string.
+func Respells(from, to pgcopy.Type) bool {
+	switch {
+	case to.IsText():
+		return from.IsTime() && from != pgcopy.Date || from.Base() == pgcopy.Numeric || from == pgcopy.Bytea
+	case to == pgcopy.JSONB:
+		// Numbers and booleans are the only values that JSON does not put in quotes.
+		return from.IsText() || !isJSON(from) && !Akin(from, pgcopy.Numeric)
+	default:
+		return false
+	}
+}
+
 // Akin reports whether the types hold the same kind of thing, so that a value of one may well fit the other.
 func Akin(a, b pgcopy.Type) bool {
 	kind := func(t pgcopy.Type) pgcopy.Type {
