@@ -30,6 +30,11 @@ func (s *session) Describe(ctx context.Context, query drivers.Query) (shape driv
 	if query.Text == nil && kind == plainCollection {
 		shape.PrimaryKey = []string{"_id"}
 	}
+	if shape.PrimaryKey != nil && (len(query.PrimaryKey) == 0 || slices.Equal(query.PrimaryKey, shape.PrimaryKey)) {
+		if err := s.refuseTwins(ctx, c); err != nil {
+			return shape, err
+		}
+	}
 	if query.Key == "" {
 		return shape, nil
 	}

@@ -78,6 +78,7 @@ func TestOnMongoDB(t *testing.T) {
 	s := start(t)
 	t.Run("Conformance", s.conformance)
 	t.Run("Documents", s.documents)
+	t.Run("TwinIDs", s.twinIDs)
 	t.Run("Keys", s.keys)
 	t.Run("Queries", s.queries)
 	t.Run("Catalog", s.catalog)

@@ -51,6 +51,31 @@ func from(as pgcopy.Type, text string) *drivers.Range {
 	return &drivers.Range{Low: &drivers.Bound{Value: drivers.Value{Type: as, Text: text}, Inclusive: true}, Nulls: true}
 }
 
+func (s *server) twinIDs(t *testing.T) {
+	const hex, spelled = "65f1c2d3e4a5b6c7d8e9f0a1", "3b241101-e2bb-4255-8caf-4136c566a962"
+	for _, c := range []struct {
+		text, other string
+		areTwins    bool
+	}{
+		{hex, `{"$oid": "` + hex + `"}`, true},
+		{spelled, `{"$uuid": "` + spelled + `"}`, true},
+		{"5", `5`, true},
+		{"2.5", `2.5`, true},
+		{"05", `5`, false},
+		{"6", `5`, false},
+		{strings.ToUpper(hex), `{"$oid": "` + hex + `"}`, false},
+	} {
+		query := drivers.Query{Selection: drivers.Selection{Table: s.collection(t, `{"_id": "`+c.text+`"}`, `{"_id": `+c.other+`}`)}}
+		_, err := s.describe(t, query)
+		if isRefused := err != nil && strings.Contains(err.Error(), "would have one primary key"); isRefused != c.areTwins || err != nil && !isRefused {
+			t.Errorf("%q beside %s: %v", c.text, c.other, err)
+		}
+		query.PrimaryKey = []string{"code"}
+		_, err = s.describe(t, query)
+		must(t, err)
+	}
+}
+
 func (s *server) documents(t *testing.T) {
 	table := s.collection(t,
 		`{"_id": 1, "n": 9007199254740993, "mixed": 5, "nested": "flat"}`,

@@ -57,4 +57,12 @@ func mixBinaryIDsWithStrings(t *testing.T, binary string) {
 	for name := range datasets {
 		hasIDs(name, `\x6162`, `\xff`, "ab")
 	}
+
+	insert(5, 4)
+	insert("5", 5)
+	for name := range datasets {
+		if output, err := attempt("refresh", name, "--retries=0"); err == nil || !strings.Contains(output, "would have one primary key") {
+			t.Errorf("%s took two ids that are the same as text: %v\n%s", name, err, output)
+		}
+	}
 }
