@@ -45,21 +45,18 @@ func (in *inspector) inspect(ctx context.Context) (inspection, error) {
 	for i, e := range result.of.entries {
 		tables[i] = drivers.FollowedTable{Query: QueryOf(e.dataset), Known: e.table}
 	}
-	limited, cancel := context.WithTimeout(ctx, longestInspection+time.Duration(len(tables))*time.Second)
-	defer cancel()
-	var err error
-	result.Inspection, err = in.log.Inspect(limited, tables)
-	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		err = errNoAnswer
-	}
-	return result, atSource(err)
+	err := askSource(ctx, longestInspection+time.Duration(len(tables))*time.Second, func(ctx context.Context) (err error) {
+		result.Inspection, err = in.log.Inspect(ctx, tables)
+		return err
+	})
+	return result, err
 }
 
-// checkAddress keeps an inspection from answering a CatchUp if its server is no longer the source.
-func (in *inspector) checkAddress(ctx context.Context) error {
-	limited, cancel := context.WithTimeout(ctx, longestInspection)
+// askSource runs a query of the source with a time limit.
+func askSource(ctx context.Context, limit time.Duration, query func(context.Context) error) error {
+	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	err := in.log.CheckAddress(limited)
+	err := query(limited)
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		err = errNoAnswer
 	}
@@ -90,7 +87,8 @@ func (in *inspector) run(ctx context.Context, every time.Duration) (err error) {
 		}
 		result, err := in.inspect(ctx)
 		if err == nil {
-			err = in.checkAddress(ctx)
+			// An inspection must not answer a CatchUp if its server is no longer the source.
+			err = askSource(ctx, longestInspection, in.log.CheckAddress)
 		}
 		if ctx.Err() != nil {
 			return nil //nolint:nilerr // Whatever has ended the session is the error to report.
