@@ -125,6 +125,17 @@ func TestAFullRefreshThatFindsNoRowsMakesUpForARevert(t *testing.T) {
 	s.want(`select health from rowmill.datasets`, "ok")
 }
 
+func TestAReconcileDoesNotMakeUpForARewoundFile(t *testing.T) {
+	s := newSite(t, "source.partner.url = 'dir:../in'\n[dataset.prices]\nsource = 'partner'\nfiles = '*.csv'\nstrategy = 'add-new-by-key'\nsettle_lag = '0s'")
+	s.write("in/a.csv", "id\n1\n")
+	s.run("refresh prices", 0)
+	s.run("revert 1 --rewind", 0)
+	s.run("refresh prices --reconcile", 0)
+	s.want(`select health from rowmill.datasets`, "incomplete")
+	s.run("refresh prices", 0)
+	s.want(`select health from rowmill.datasets`, "ok")
+}
+
 func TestADatasetThatNothingRefreshesBecomesLate(t *testing.T) {
 	s := newSite(t, dataset("items", "items", "replace", "stale_after = '1h'"))
 	s.run("refresh items", 0)

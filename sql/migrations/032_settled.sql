@@ -64,8 +64,10 @@ left join lateral (
     offset 0
 ) lone on true
 left join lateral (
-    -- A comparison since the revert has loaded all that there is to load, even if that was nothing.
-    select status = 'reverted' and (success.compared_at > coalesce(reverted_at, finished_at)) is not true and not exists (
+    -- A comparison since the revert has loaded all that there is to load, even if that was nothing. It takes a refresh too,
+    -- since a comparison leaves the files and windows of a rewound batch to the next refresh.
+    select status = 'reverted' and (success.compared_at > coalesce(reverted_at, finished_at) and success.started_at > coalesce(reverted_at, finished_at)) is not true
+       and not exists (
         select from rowmill.batch where dataset = d.name and applied is not null and status = 'succeeded' and rows_inserted + rows_updated > 0 offset 0
     ) as is_all_reverted
     from rowmill.batch
