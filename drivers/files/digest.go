@@ -27,14 +27,23 @@ func (s *Session) DigestFile(ctx context.Context, file drivers.File, length int6
 	if digest := s.knownDigest(file); isWhole && digest != "" {
 		return digest, nil
 	}
+	if file.MayGrow && !isWhole {
+		// The digest of the whole is what ties these bytes to the ones that are read later.
+		if _, err := s.DigestFile(ctx, file, file.Size); err != nil {
+			return "", err
+		}
+	}
 	content, err := s.store.Open(ctx, file)
 	if err != nil {
 		return "", inFile(file.Name, err)
 	}
 	defer content.Close()
 	digest, err := Digest(ctx, content, length)
-	if err == nil && content.Changed() {
+	if err == nil && !file.MayGrow && content.Changed() {
 		err = ErrChanged
+	}
+	if err == nil && file.MayGrow && !isWhole {
+		return digest, checkUnchanged(ctx, content, file, s.knownDigest(file))
 	}
 	if err == nil && isWhole {
 		s.mu.Lock()

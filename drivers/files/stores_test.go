@@ -254,6 +254,25 @@ func TestALocalFileThatChangesBetweenThePasses(t *testing.T) {
 	}
 }
 
+func TestALocalFileThatMayGrowAfterItIsListed(t *testing.T) {
+	t.Parallel()
+	p, _ := inFolder(t)
+	s := p.begin()
+	p.put("a.csv", "id\n1\n2\n")
+	listed := p.list(s, "a.csv", "a.csv")
+	listed[0].MayGrow = true
+	p.put("a.csv", "id\n1\n2\n3\n")
+	p.reads(s, listed, "1|a.csv", "2|a.csv")
+
+	t.Log("once its start has been hashed, it may not be overwritten")
+	s = p.begin()
+	_, err := s.DigestFile(t.Context(), listed[0], 5)
+	must(t, err)
+	p.put("a.csv", "id\n4\n5\n6\n7\n")
+	_, err = drain(p.start(s, listed))
+	wantChanged(t, err)
+}
+
 func TestOpenSSH(t *testing.T) {
 	t.Parallel()
 	p, server := onOpenSSH(t)
