@@ -45,16 +45,24 @@ func (c *cluster) settleFollowed() {
 		and not exists (select from rowmill.jobs where dataset like 'followed%%' and finished_at is null)`, asked, len(c.shops)))
 }
 
+// afterCrash selects the batches that compared a table because MariaDB had crashed. Nothing tells rowmill whether its log survived whole.
+const afterCrash = `(dataset like '%.maria' and coalesce(reason, '') like 'the server crashed%')`
+
 func (c *cluster) auditFollowed() {
-	// No fault here loses any of a log, so none is a cause to read a table again.
+	// No other fault here can lose any of a log, so none is a cause to read a table again.
 	c.none("followed tables that were compared after their first load", `select dataset, array_agg(reason order by id) from rowmill.batches
-		where dataset like 'followed%' and kind <> 'follow' and status = 'succeeded' group by 1 having count(*) > 1`)
+		where dataset like 'followed%' and kind <> 'follow' and status = 'succeeded' and not `+afterCrash+` group by 1 having count(*) > 1`)
 	for _, s := range c.shops {
-		c.none(s.name+": versions that do not go on from the one before", fmt.Sprintf(`select * from (
+		steps := fmt.Sprintf(`(
 				select id, revision, _rowmill_valid_from, lag(revision) over byTime, lag(_rowmill_valid_to) over byTime
 				from %s.followed_versions where id <= %d window byTime as (partition by id order by _rowmill_valid_from)
-			) v (id, revision, since, last_revision, last_until)
-			where last_revision is not null and (revision <> last_revision + 1 or since is distinct from last_until)`, s.name, lastingAccounts))
+			) v (id, revision, since, last_revision, last_until)`, s.name, lastingAccounts)
+		c.none(s.name+": versions that do not go on from the one before", `select * from `+steps+`
+			where last_revision is not null and (revision <= last_revision or since is distinct from last_until)`)
+		// A comparison dates all of its versions alike, and does not know the versions that came and went before it.
+		c.none(s.name+": times at which versions were skipped, beyond one for each crash", `select array_agg(distinct since) from `+steps+`
+			where revision > last_revision + 1 having count(distinct since) > (
+				select count(*) from rowmill.batches where dataset = 'followed_versions.`+s.name+`' and status = 'succeeded' and `+afterCrash+`)`)
 	}
 	c.t.Logf("source|changes taken from its log\n%s", strings.Join(c.warehouse.Rows(
 		`select split_part(target, '.', 1), sum(rows_read) from rowmill.batches where kind = 'follow' group by 1 order by 1`), "\n"))
