@@ -39,7 +39,8 @@ func TestDeliveryIsInOrderResumesAndOutlivesTheRows(t *testing.T) {
 		`deliver = { url = "`+endpoint.URL+`/rows?key=hush-hush", rows_per_request = 2, headers = { X-Key = "k" } }`)
 	first := m.refresh()
 	m.source.Exec("delete from t where id > 1")
-	if second := m.refresh(); len(first.Unsent) == 0 || len(second.Unsent) == 0 {
+	second := m.refresh()
+	if len(first.Unsent) == 0 || len(second.Unsent) == 0 {
 		t.Fatal("a batch did not ask for its delivery")
 	}
 	err := m.deliver()
@@ -55,7 +56,7 @@ func TestDeliveryIsInOrderResumesAndOutlivesTheRows(t *testing.T) {
 	if keys[1] != keys[2] || len(slices.Compact(slices.Sorted(slices.Values(keys)))) != 3 {
 		t.Errorf("idempotency keys: %q", keys)
 	}
-	m.refused(m.revert(first.Batch, refresh.RevertOptions{}), "used by the delivery to 127.0.0.1")
+	m.refused(m.revert(second.Batch, refresh.RevertOptions{}), "used by the delivery to 127.0.0.1")
 	m.has("select count(*) from rowmill.kept where purpose = 'delivery'", "0")
 }
 
