@@ -62,7 +62,7 @@ type File struct {
 	// Digest is that of the whole content, if it is known.
 	Digest string
 	// MayGrow is set by a reader that does not wait for files to settle. It accepts the first Size bytes of a local
-	// file that has been written since it was listed.
+	// file that has been written since it was listed, if they end with a line.
 	MayGrow bool
 }
 

@@ -39,7 +39,7 @@ func (s *Session) DigestFile(ctx context.Context, file drivers.File, length int6
 	}
 	defer content.Close()
 	digest, err := Digest(ctx, content, length)
-	if err == nil && !file.MayGrow && content.Changed() {
+	if err == nil && content.Changed() && !mayHaveGrown(content, file) {
 		err = ErrChanged
 	}
 	if err == nil && file.MayGrow && !isWhole {
@@ -51,6 +51,17 @@ func (s *Session) DigestFile(ctx context.Context, file drivers.File, length int6
 		s.digests[key(file)] = digest
 	}
 	return digest, inFile(file.Name, err)
+}
+
+// mayHaveGrown reports whether the listed bytes of a file that has changed can still be read. They must end with a line,
+// because the listed size of a file that was overwritten could otherwise cut a value short.
+func mayHaveGrown(content io.ReaderAt, file drivers.File) bool {
+	if !file.MayGrow {
+		return false
+	}
+	var last [1]byte
+	_, err := content.ReadAt(last[:], file.Size-1)
+	return err == nil && last[0] == '\n'
 }
 
 func (s *Session) knownDigest(file drivers.File) string {

@@ -264,6 +264,12 @@ func TestALocalFileThatMayGrowAfterItIsListed(t *testing.T) {
 	p.put("a.csv", "id\n1\n2\n3\n")
 	p.reads(s, listed, "1|a.csv", "2|a.csv")
 
+	t.Log("a longer file in its place is not cut in the middle of a row")
+	p.put("a.csv", "id\n123456\n")
+	_, cutErr := drain(p.start(p.begin(), listed))
+	wantChanged(t, cutErr)
+	p.put("a.csv", "id\n1\n2\n3\n")
+
 	t.Log("once its start has been hashed, it may not be overwritten")
 	s = p.begin()
 	_, err := s.DigestFile(t.Context(), listed[0], 5)
