@@ -31,7 +31,7 @@ type FileSession interface {
 	// earlier, if set, is one of them as it was last found, which may spare a source with no listing a download.
 	ListFiles(ctx context.Context, selection Selection, earlier *File) ([]File, error)
 	// DigestFile hashes the first bytes of a listed file. They are the same bytes that Read reads,
-	// and both fail with a Retryable error if the file is no longer as it was listed, except as MayGrow allows.
+	// and both fail with a Retryable error if the file is no longer as it was listed.
 	DigestFile(ctx context.Context, file File, length int64) (string, error)
 	// OutlineFiles returns the outline of each of a query's files.
 	OutlineFiles(context.Context, Query) ([]FileOutline, error)
@@ -61,9 +61,6 @@ type File struct {
 	Version string
 	// Digest is that of the whole content, if it is known.
 	Digest string
-	// MayGrow is set by a reader that does not wait for files to settle. It accepts the first Size bytes of a local
-	// file that has been written since it was listed, if they end with a line.
-	MayGrow bool
 }
 
 // LooksLike reports whether two listings of a file show no change.

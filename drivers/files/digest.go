@@ -27,23 +27,14 @@ func (s *Session) DigestFile(ctx context.Context, file drivers.File, length int6
 	if digest := s.knownDigest(file); isWhole && digest != "" {
 		return digest, nil
 	}
-	if file.MayGrow && !isWhole {
-		// The digest of the whole is what ties these bytes to the ones that are read later.
-		if _, err := s.DigestFile(ctx, file, file.Size); err != nil {
-			return "", err
-		}
-	}
 	content, err := s.store.Open(ctx, file)
 	if err != nil {
 		return "", inFile(file.Name, err)
 	}
 	defer content.Close()
 	digest, err := Digest(ctx, content, length)
-	if err == nil && content.Changed() && !mayHaveGrown(content, file) {
+	if err == nil && content.Changed() {
 		err = ErrChanged
-	}
-	if err == nil && file.MayGrow && !isWhole {
-		return digest, checkUnchanged(ctx, content, file, s.knownDigest(file))
 	}
 	if err == nil && isWhole {
 		s.mu.Lock()
@@ -51,17 +42,6 @@ func (s *Session) DigestFile(ctx context.Context, file drivers.File, length int6
 		s.digests[key(file)] = digest
 	}
 	return digest, inFile(file.Name, err)
-}
-
-// mayHaveGrown reports whether the listed bytes of a file that has changed can still be read. They must end with a line,
-// because the listed size of a file that was overwritten could otherwise cut a value short.
-func mayHaveGrown(content io.ReaderAt, file drivers.File) bool {
-	if !file.MayGrow {
-		return false
-	}
-	var last [1]byte
-	_, err := content.ReadAt(last[:], file.Size-1)
-	return err == nil && last[0] == '\n'
 }
 
 func (s *Session) knownDigest(file drivers.File) string {

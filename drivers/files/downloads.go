@@ -83,7 +83,7 @@ func (d *Downloads) Close() error {
 
 // key is what tells one version of a file from the others.
 func key(file drivers.File) drivers.File {
-	file.Modified, file.Digest, file.MayGrow = file.Modified.UTC(), "", false
+	file.Modified, file.Digest = file.Modified.UTC(), ""
 	return file
 }
 

@@ -254,31 +254,6 @@ func TestALocalFileThatChangesBetweenThePasses(t *testing.T) {
 	}
 }
 
-func TestALocalFileThatMayGrowAfterItIsListed(t *testing.T) {
-	t.Parallel()
-	p, _ := inFolder(t)
-	s := p.begin()
-	p.put("a.csv", "id\n1\n2\n")
-	listed := p.list(s, "a.csv", "a.csv")
-	listed[0].MayGrow = true
-	p.put("a.csv", "id\n1\n2\n3\n")
-	p.reads(s, listed, "1|a.csv", "2|a.csv")
-
-	t.Log("a longer file in its place is not cut in the middle of a row")
-	p.put("a.csv", "id\n123456\n")
-	_, cutErr := drain(p.start(p.begin(), listed))
-	wantChanged(t, cutErr)
-	p.put("a.csv", "id\n1\n2\n3\n")
-
-	t.Log("once its start has been hashed, it may not be overwritten")
-	s = p.begin()
-	_, err := s.DigestFile(t.Context(), listed[0], 5)
-	must(t, err)
-	p.put("a.csv", "id\n4\n5\n6\n7\n")
-	_, err = drain(p.start(s, listed))
-	wantChanged(t, err)
-}
-
 func TestOpenSSH(t *testing.T) {
 	t.Parallel()
 	p, server := onOpenSSH(t)

@@ -135,7 +135,6 @@ func (l lister) look(ctx context.Context, earlier *drivers.File) (files []driver
 func (l lister) sort(files []drivers.File, entries manifest.Entries, isSettled func(drivers.File) bool) (listing, error) {
 	found := listing{hasManifest: l.hasManifest, entries: entries}
 	for _, file := range files {
-		file.MayGrow = l.Dataset.SettleLag == 0
 		entry, wasRead := entries[file.Name]
 		if wasRead && file.LooksLike(entry.File) {
 			found.unchanged = append(found.unchanged, file)
