@@ -1,6 +1,32 @@
+-- Settling a held batch clears the failures that it caused, and a full refresh makes up for a revert even if it finds no rows.
 -- A dataset is also incomplete if its only load was held, and then discarded by a revert.
 
 -- +goose Up
+alter table rowmill.batch add stopped_by bigint;
+comment on column rowmill.batch.stopped_by is 'The held batch that this one failed to replay, before it read anything itself.';
+
+-- +goose StatementBegin
+create or replace function rowmill.record_work(job_kind text, began timestamptz, names text[], compared text[], batches bigint[]) returns void language plpgsql as $$
+begin
+    if job_kind in ('refresh', 'full') then
+        insert into rowmill.last_success as s select name, began, statement_timestamp(), case when name = any (compared) then began end from unnest(names) name
+        on conflict (name) do update
+        set started_at = excluded.started_at, finished_at = excluded.finished_at, compared_at = coalesce(excluded.compared_at, s.compared_at);
+    elsif compared <> '{}' then
+        update rowmill.last_success set compared_at = began where name = any (compared);
+    end if;
+
+    if job_kind in ('revert', 'replay') then
+        -- Either one settles the batch that a refresh left held, and so the failure of any refresh that this batch stopped.
+        delete from rowmill.failure where name = any (names) and kind = 'refresh' and job in (
+            select job_id from rowmill.batch where id = any (batches) or dataset = any (names) and stopped_by = any (batches));
+    else
+        delete from rowmill.failure
+        where name = any (names) and (kind = job_kind or job_kind = 'full' and kind <> 'deliver' or job_kind = 'repair' and kind = 'reconcile');
+    end if;
+end $$;
+-- +goose StatementEnd
+
 create or replace view rowmill.dataset_facts as
 select d.name, d.source, d.strategy, d.target, u.schedule, d.enabled, u.paused, d.removed, d.description, d.tags, d.group_name,
        d.stale_after, d.added_at, d.reconcile_schedule, state.cursor,
@@ -35,10 +61,14 @@ left join lateral (
     ) ended
     where status in ('failed', 'held') and (kind <> 'deletes' or d.checks_deletes) and (standing.kind = 'deliver' or finished_at > standing.failed_at) is not false
       and not exists (select from rowmill.failure f where f.name = d.name and f.job = ended.job_id offset 0)
+      and (kind <> 'refresh' or stopped_by is null or exists (select from rowmill.batch where id = ended.stopped_by and status = 'held' offset 0))
     offset 0
 ) lone on true
 left join lateral (
-    select status = 'reverted' and not exists (
+    -- A comparison since the revert has loaded all that there is to load, even if that was nothing. It takes a refresh too,
+    -- since a comparison leaves the files and windows of a rewound batch to the next refresh.
+    select status = 'reverted' and (success.compared_at > coalesce(reverted_at, finished_at) and success.started_at > coalesce(reverted_at, finished_at)) is not true
+       and not exists (
         select from rowmill.batch where dataset = d.name and applied is not null and status = 'succeeded' and rows_inserted + rows_updated > 0 offset 0
     ) as is_all_reverted
     from rowmill.batch
