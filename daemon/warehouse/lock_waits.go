@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/refresh/table"
 )
 
@@ -21,12 +22,7 @@ func WatchLockWaits(ctx context.Context, pool *pgxpool.Pool, tell func(session s
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
 		told := map[string]bool{}
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(longWait / 2):
-			}
+		for drivers.Sleep(ctx, longWait/2) {
 			for _, session := range longBlockers(ctx, pool) {
 				if !told[session] {
 					told[session] = true
