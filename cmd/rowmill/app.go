@@ -218,7 +218,7 @@ func (a *app) member(conf *config.Config, name string) (refresh.Member, refresh.
 	request := refresh.Request{Redact: conf.Redact, Defined: jobs.Defined(a.pool, conf, a.folder, time.Now())}
 	member := refresh.Member{Dataset: &dataset.Dataset, Source: source}
 	if dataset.Follow && dataset.Enabled && dataset.Fault == nil && err == nil {
-		member.Follower = a.follower(conf, dataset.Source, source)
+		member.Follower = a.followers().Of(conf, dataset.Source, source, a.followed.of(conf, dataset.Source))
 	}
 	return member, request, err
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -19,17 +20,20 @@ func (a *app) followers() following.Followers {
 	return following.Followers{Warehouse: a.pool, Sources: &a.sources, Conf: a.folder, Log: a.log}
 }
 
-// followedMembers is following.Members of a config.
+// followedMembers remembers following.Members of a config. "check --connect" uses it from several goroutines.
 type followedMembers struct {
+	mu       sync.Mutex
 	conf     *config.Config
 	bySource map[string]follow.Members
 }
 
-func (a *app) follower(conf *config.Config, name string, source drivers.Source) *follow.Follower {
-	if a.followed.conf != conf {
-		a.followed = followedMembers{conf, following.Members(conf)}
+func (m *followedMembers) of(conf *config.Config, source string) follow.Members {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.conf != conf {
+		m.conf, m.bySource = conf, following.Members(conf)
 	}
-	return a.followers().Of(conf, name, source, a.followed.bySource[name])
+	return m.bySource[source]
 }
 
 // tidyLogs is a command's stand-in for a daemon, which drops the slot of a log that is no longer followed. It leaves the exit status alone.
