@@ -2,6 +2,7 @@ package files
 
 import (
 	"context"
+	"errors"
 	"io"
 	"reflect"
 	"runtime"
@@ -133,14 +134,34 @@ func (s *surveyed) input(file drivers.File) fileformat.File {
 		if err != nil {
 			return nil, err
 		}
+		reader := &whole{content: watched{ctx, content}}
 		finish := func() error {
-			if err := checkUnchanged(ctx, content, file, s.session.knownDigest(file)); err != nil {
+			err := inFile(file.Name, ErrChanged)
+			if !reader.endedEarly.Load() {
+				err = checkUnchanged(ctx, content, file, s.session.knownDigest(file))
+			}
+			if err != nil {
 				s.fault.CompareAndSwap(nil, &err)
 			}
 			return content.Close()
 		}
-		return pass{io.NewSectionReader(watched{ctx, content}, 0, file.Size), finish}, nil
+		return pass{io.NewSectionReader(reader, 0, file.Size), finish}, nil
 	}}
+}
+
+// whole is content that is read only within its listed size, and so should fill every read. It notes a read that ends
+// early, since a format's library may drop that error, and the file may have all its bytes again when it is checked.
+type whole struct {
+	content    io.ReaderAt
+	endedEarly atomic.Bool
+}
+
+func (w *whole) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := w.content.ReadAt(p, offset)
+	if n < len(p) && errors.Is(err, io.EOF) {
+		w.endedEarly.Store(true)
+	}
+	return n, err
 }
 
 // checkUnchanged fails unless content still starts with the bytes that were hashed. It may have grown since.
