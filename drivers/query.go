@@ -73,6 +73,9 @@ type Query struct {
 	Subset Subset
 	// Only, if set, names the columns to return, in order, as the source spells them.
 	Only []string
+	// Packed asks a VersionedSession to spare the network, if it can, by sending many rows as one value. The rows that it returns
+	// are the same. Only must name columns of the table's primary key, and nothing but Subset may narrow or order the rows.
+	Packed bool
 	// Skips, if set, reports whether the reader must not be sent a column, which it names as the source spells it.
 	// A SQL database then leaves the column out of its statement if the selection is a table, and so needs no privilege on it.
 	// Describe and Read still report the column, and its values are NULL, unless Shape.Partial is set.

@@ -1,10 +1,12 @@
 package postgres_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/drivertest"
 	"github.com/rowmill/rowmill/drivers/postgres"
 	"github.com/rowmill/rowmill/internal/testserver"
 )
@@ -88,5 +90,47 @@ func TestRowVersionsAreTrustedOnlyForStoredValues(t *testing.T) {
 		if stamp, _ := stampAndCount(t, db.URL, 0); stamp.IsTrusted() != want {
 			t.Errorf("%s: trusted: %t", create, stamp.IsTrusted())
 		}
+	}
+}
+
+func TestPackedKeysAreTheSameKeysInFewerBytes(t *testing.T) {
+	t.Parallel()
+	db := testserver.Postgres(t)
+	// Few rows fit in a page, so that there are several packs. Those of the deleted rows are empty.
+	db.Exec(`create domain small as int2;
+		create table plain (id int8 primary key) with (fillfactor = 10);
+		insert into plain select i * 1000000000000 from generate_series(-9000, 9000) i;
+		delete from plain where id between 0 and 7000000000000000 and id <> 0;
+		create table parted (page int, "S" small, u uuid, primary key (u, page, "S")) partition by range (page);
+		create table few partition of parted for values from (0) to (100);
+		create table none partition of parted for values from (-1) to (0);
+		create table many partition of parted default with (fillfactor = 10);
+		insert into parted select i, -i, md5(i::text)::uuid from generate_series(1, 9000) i;
+		create table texts as select id::text from plain`)
+	for _, c := range []struct {
+		name, table, options string
+		key                  []string
+		// bytes is how many the source may send for each key.
+		bytes int
+	}{
+		{"a bigint", "plain", "", []string{"id"}, 8},
+		{"several columns in partitions", "parted", "", []string{"u", "S", "page"}, 22},
+		{"text, which is not packed", "texts", "", []string{"id"}, 30},
+		{"a server that may not scan ranges of pages", "plain", "&enable_tidscan=off", []string{"id"}, 19},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			const otherReplies = 20_000
+			query := drivers.Query{Selection: drivers.Selection{Table: c.table}, Only: c.key}
+			want := drivertest.MustRead(t, open(t, db.URL), query).Lines()
+			proxy, address := db.Proxy()
+			proxy.CutAfter(testserver.ToClient, int64(len(want)*c.bytes+otherReplies))
+			query.Packed = true
+			got := drivertest.MustRead(t, open(t, address+c.options), query).Lines()
+			slices.Sort(want)
+			slices.Sort(got)
+			if len(got) < 9000 || !slices.Equal(got, want) {
+				t.Errorf("the %d packed keys differ from the %d others", len(got), len(want))
+			}
+		})
 	}
 }

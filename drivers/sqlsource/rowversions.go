@@ -11,6 +11,8 @@ type VersionedConn interface {
 	Stamp(ctx context.Context, table string, minSize, maxSize int64) (drivers.Stamp, error)
 	CountRows(ctx context.Context, table string, subset drivers.Subset) (all, inSubset int64, err error)
 	DigestKeys(ctx context.Context, table string, subset drivers.Subset, buckets drivers.Buckets) ([]string, error)
+	// QueryPacked does the work of Query for the statement of a query that is Packed.
+	QueryPacked(ctx context.Context, statement Statement, subset drivers.Subset) (drivers.Rows, error)
 }
 
 // Stamp implements drivers.VersionedSession. It trusts no table of an engine that has no row versions.

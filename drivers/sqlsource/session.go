@@ -171,6 +171,9 @@ func (s *session) read(ctx context.Context, p *plan) (drivers.Rows, error) {
 	selection := selectionID(p.query.Selection)
 	query := func(statement Statement) (drivers.Rows, error) {
 		statement.Selection, statement.Known = selection, p.shape.Columns
+		if p.query.Packed {
+			return s.conn.(VersionedConn).QueryPacked(ctx, statement, p.query.Subset)
+		}
 		return s.conn.Query(ctx, statement)
 	}
 	if p.pager == nil {

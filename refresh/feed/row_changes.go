@@ -152,6 +152,8 @@ func (s changeSearch) addGone(ctx context.Context, scope table.Scope, expected i
 		}
 		query.Subset.Buckets, scope.Buckets = &buckets, buckets.By(s.key.stored)
 	}
+	// Packing takes a kind of scan that fills the source's cache, so it is only for a tenth of the keys or more.
+	query.Packed = scope.Buckets == nil || expected >= int64(count/10)
 	remaining, err := in.read(query)
 	if err != nil {
 		return err
