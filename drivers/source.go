@@ -114,6 +114,13 @@ type Column struct {
 	Unmasked pgcopy.Type `json:"unmasked,omitempty"`
 }
 
+// EarlyConnector is a Source that can open a connection before a session needs it.
+type EarlyConnector interface {
+	// ConnectEarly starts to connect, and returns at once. The next call that needs a connection waits for this one, and
+	// reports its error if it fails. It begins no session, and so takes no snapshot.
+	ConnectEarly(context.Context)
+}
+
 // TransactionLister is a Source that can tell which transactions are open in it. A refresh asks before it
 // begins its Session, since the rows that those transactions write may commit with keys below its cursor.
 type TransactionLister interface {

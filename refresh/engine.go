@@ -204,6 +204,15 @@ func withRowTrial(ctx context.Context, c *call, work func(triesRows bool) error)
 	return work(true)
 }
 
+// WarmUp opens a connection of the pool, and has it plan the query with which every refresh looks its table up. On a new
+// connection, those two steps take longer than the rest of a small refresh's work in the warehouse.
+func (e *Engine) WarmUp(ctx context.Context) error {
+	return e.Pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+		_, err := table.Inspect(ctx, conn.Conn(), table.Name{})
+		return err
+	})
+}
+
 // Deliver sends the rows and notifications that are waiting for a dataset or group, oldest first. It returns ErrBusy if
 // another session is sending them.
 func (e *Engine) Deliver(ctx context.Context, to Recipient) error {

@@ -74,6 +74,7 @@ func (p *Process) Do(ctx context.Context, request Request, report func([]Status)
 	if err != nil {
 		return err
 	}
+	defer p.warmUp(ctx)()
 	if err := p.offerWhenAgreed(ctx); err != nil {
 		return err
 	}
@@ -170,14 +171,19 @@ func (c *command) follow(ctx, working context.Context, report func([]Status) err
 		if err != nil && !warehouse.IsDown(err) {
 			return err
 		}
-		if started {
+		if started > 0 {
 			// A worker says when it is done. Polling would only open another connection.
 			poll = slowestPoll
+		}
+		pause := poll
+		if started+len(c.attempts.list()) >= len(c.open) {
+			// Every job runs here, so until one ends, only the heartbeat changes their statuses.
+			pause = beatEvery
 		}
 		select {
 		case <-c.runner.worked:
 			poll = firstPoll
-		case <-time.After(poll):
+		case <-time.After(pause):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -237,8 +243,8 @@ func (c *command) announceUnits() {
 	}
 }
 
-// start has River work those of the open jobs that may start here, and reports whether there were any.
-func (c *command) start(ctx context.Context) (bool, error) {
+// start has River work those of the open jobs that may start here, and returns how many it started.
+func (c *command) start(ctx context.Context) (int, error) {
 	started, err := c.runner.dispatch(ctx, func(j *queued) bool { return c.open[j.Job] })
 	for _, j := range started {
 		if !c.open[j.Job] && j.Kind != Deliver {
@@ -246,11 +252,14 @@ func (c *command) start(ctx context.Context) (bool, error) {
 		}
 	}
 	if err != nil || len(started) == 0 || c.working {
-		return len(started) > 0, err
+		return len(started), err
 	}
-	err = c.runner.Start(ctx)
-	c.working = err == nil
-	return c.working, err
+	c.connectEarly(ctx, started)
+	if err := c.runner.Start(ctx); err != nil {
+		return 0, err
+	}
+	c.working = true
+	return len(started), nil
 }
 
 // look reads the statuses of the open and the earlier jobs. An open job that has ended is replaced by the jobs that it

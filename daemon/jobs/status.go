@@ -66,9 +66,25 @@ func (s Status) Ended() bool {
 
 var errJobDeleted = errors.New("a job was deleted from the queue; see rowmill.batches for what became of it")
 
+// readStatuses returns the statuses of some jobs, in the order of their ids.
 func readStatuses(ctx context.Context, pool *pgxpool.Pool, jobs []int64) ([]Status, error) {
 	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
+	// A short command looks only once, when its jobs have completed. That spares it the full query, which is slow to plan.
+	rows, _ := pool.Query(ctx, `
+		select job, args ->> 'unit' as unit, kind, shown_state as state, attempt, max_attempts, coalesce(last_error, '') as error,
+		       batch_ids as batches, array_remove(delivery_job_ids || next_job_id, null) as queued,
+		       args @> '{"rewind": true}' as rewind, args ? 'since' as since
+		from rowmill.job where job = any ($1) and shown_state = 'completed' order by job`, jobs)
+	completed, err := pgx.CollectRows(rows, pgx.RowToStructByNameLax[Status])
+	if err != nil || len(completed) == len(jobs) {
+		return completed, err
+	}
+	return readFullStatuses(ctx, pool, jobs)
+}
+
+// readFullStatuses also tells what each job waits for, and how far it has come.
+func readFullStatuses(ctx context.Context, pool *pgxpool.Pool, jobs []int64) ([]Status, error) {
 	// The planner cannot estimate the number of jobs, and might join two lists of them by nested loops. So one list is
 	// made into a JSON object.
 	rows, _ := pool.Query(ctx, `

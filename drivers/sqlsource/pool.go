@@ -22,6 +22,8 @@ type pool struct {
 	connect            func(context.Context) (Conn, error)
 	lifetime, idleTime time.Duration
 	sharedIdle         *drivers.IdleLimit
+	// early is set from connectEarly until the next acquire.
+	early atomic.Pointer[earlyConnection]
 
 	// mutex guards maxIdle, and keeps the count of idle slots still while it is acted on.
 	mutex   sync.Mutex
@@ -85,6 +87,9 @@ func (p *pool) beginAnew(ctx context.Context) (lease, error) {
 // acquire lends a connection on which first has succeeded. That is the health check too:
 // if it fails on a connection that has been idle, another is tried.
 func (p *pool) acquire(ctx context.Context, first func(Conn) error) (lease, error) {
+	if err := p.awaitEarly(ctx); err != nil {
+		return lease{}, err
+	}
 	for {
 		resource, err := p.slots.Acquire(ctx)
 		if err != nil {

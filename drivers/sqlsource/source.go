@@ -38,6 +38,8 @@ func (s *source) Begin(ctx context.Context) (drivers.Session, error) {
 	return &session{source: s, lease: lease}, nil
 }
 
+func (s *source) ConnectEarly(ctx context.Context) { s.pool.connectEarly(ctx) }
+
 func (s *source) Close() error {
 	s.pool.drain()
 	return nil
