@@ -56,9 +56,10 @@ func followsDeletes(t Target, part Part) bool { return t.FollowsDeletes && part.
 
 // stageLatest stages a result with one version of each row: that with the highest key.
 func stageLatest(ctx context.Context, t Target, result rows.Result) (*table.Stage, error) {
-	stage, err := t.Table.Stage(ctx, result)
-	if err != nil {
-		return nil, err
+	keys := newKeyHashes(result.Columns, t.Layout.Versions.PrimaryKey)
+	stage, err := t.Table.Stage(ctx, result.With(result.Rows.Tee(keys.add)))
+	if err != nil || keys.allDiffer() {
+		return stage, err
 	}
 	return stage, stage.KeepLatest(ctx, t.Layout.Versions)
 }

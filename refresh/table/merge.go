@@ -99,7 +99,7 @@ func (w *Writer) Swap(ctx context.Context, stage *Stage, versions Versions) erro
 		if w.Displaced == nil {
 			updated, err = s.exec(ctx, remove)
 		} else {
-			updated, err = w.keep(s.stream(ctx, remove+" returning "+w.storedList()))
+			updated, err = w.keep(s.streamChanged(ctx, remove+" returning "+w.storedList()))
 		}
 		if err != nil {
 			return err
