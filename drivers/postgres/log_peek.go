@@ -29,6 +29,8 @@ type peek struct {
 	buffer  pgcopy.Buffer
 	next    int
 	isDone  bool
+	// inOrder has the result's messages, with each transaction whole.
+	inOrder commitOrder
 	end     drivers.LogPosition
 	// began is by the server's clock, and beganHere by this one.
 	began, beganHere time.Time
@@ -92,7 +94,7 @@ func (p *peek) query(ctx context.Context, l *openLog) (err error) {
 		return err
 	}
 	p.rows, err = pgstream.Query(ctx, p.control.pg, `select data from pg_catalog.pg_logical_slot_peek_binary_changes(
-		$1, $2, null, 'proto_version', '1', 'binary', 'true', 'publication_names', $3)`,
+		$1, $2, null, 'proto_version', '2', 'streaming', 'true', 'binary', 'true', 'publication_names', $3)`,
 		[][]byte{[]byte(l.slot), []byte(positionText(p.end)), []byte(l.publicationNames)}, nil)
 	if err != nil {
 		return err
@@ -118,12 +120,13 @@ func (p *peek) receive() (message, error) {
 }
 
 func (p *peek) close() {
+	p.inOrder.close()
 	_ = p.rows.Close()
 	_ = p.control.Close()
 }
 
 func (r *logReader) advancePeek(chunk *drivers.LogChunk) error {
-	data, err := r.peek.receive()
+	data, err := r.peek.inOrder.receive()
 	if err == io.EOF { //nolint:errorlint // Only a bare io.EOF ends a result.
 		r.reach(chunk, r.peek.end)
 		r.peek.close()

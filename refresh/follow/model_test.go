@@ -170,7 +170,11 @@ type mill struct {
 func newMill(t *testing.T, sliceBytes int) *mill { return newMillOf(t, datasets, sliceBytes) }
 
 func newMillOf(t *testing.T, datasets string, sliceBytes int) *mill {
-	m := &mill{t: t, source: testserver.Logical(t, testserver.EnginePostgres), warehouse: testserver.Postgres(t)}
+	return newMillOn(t, testserver.Logical(t, testserver.EnginePostgres), datasets, sliceBytes)
+}
+
+func newMillOn(t *testing.T, database *testserver.Database, datasets string, sliceBytes int) *mill {
+	m := &mill{t: t, source: database, warehouse: testserver.Postgres(t)}
 	pool, err := pgxpool.New(t.Context(), m.warehouse.URL+"&pool_max_conns=12")
 	m.must(err)
 	t.Cleanup(pool.Close)
