@@ -1,7 +1,10 @@
 package follow
 
 import (
+	"cmp"
 	"encoding/binary"
+	"errors"
+	"iter"
 	"time"
 
 	"github.com/rowmill/rowmill/drivers"
@@ -34,15 +37,9 @@ type window struct {
 // changes are one table's changes in a window, already masked. The last field of each row is a note.
 type changes struct {
 	rows *rows.Spool
-	runs []run
+	runs runList
 	// uncommitted counts the rows after the last run.
 	uncommitted int
-}
-
-// run is a number of consecutive rows that belong to one transaction.
-type run struct {
-	Rows int
-	drivers.Commit
 }
 
 // note says what change a row stands for. Its first byte is the kind. The rest is the reason for a gap, or else the
@@ -97,7 +94,9 @@ func (w *window) add(chunk *drivers.LogChunk) error {
 	var n note
 	for i, change := range chunk.Changes {
 		for ; len(commits) > 0 && commits[0].Changes == i; commits = commits[1:] {
-			w.commit(commits[0].Commit)
+			if err := w.commit(commits[0].Commit); err != nil {
+				return err
+			}
 		}
 		row := taken[change.Table]
 		if change.Kind.HasRow() {
@@ -110,7 +109,9 @@ func (w *window) add(chunk *drivers.LogChunk) error {
 		w.addChange(change, &chunk.Rows[change.Table], row, n)
 	}
 	for _, commit := range commits {
-		w.commit(commit.Commit)
+		if err := w.commit(commit.Commit); err != nil {
+			return err
+		}
 	}
 	if len(chunk.Commits) > 0 {
 		w.checkpoint, w.behind, w.readAt = chunk.Checkpoint, chunk.Behind, time.Now()
@@ -133,7 +134,7 @@ const provisionalReason = "the log lacks a large value that a generated column i
 func (w *window) addChange(change drivers.Change, from *pgcopy.Buffer, i int, n note) {
 	c, columns := w.changes[change.Table], len(w.members[change.Table].columns)
 	if c == nil {
-		c = &changes{rows: w.scratch.Spool()}
+		c = &changes{rows: w.scratch.Spool(), runs: runList{spool: w.scratch.Spool()}}
 		w.changes[change.Table] = c
 	}
 	if c.uncommitted++; c.uncommitted == 1 {
@@ -152,11 +153,15 @@ func (w *window) addChange(change drivers.Change, from *pgcopy.Buffer, i int, n 
 	staged.EndRow()
 }
 
-func (w *window) commit(commit drivers.Commit) {
+func (w *window) commit(commit drivers.Commit) error {
 	for _, c := range w.open {
-		c.runs, c.uncommitted = append(c.runs, run{c.uncommitted, commit}), 0
+		if err := c.runs.add(run{c.uncommitted, commit}); err != nil {
+			return err
+		}
+		c.uncommitted = 0
 	}
 	w.open = w.open[:0]
+	return nil
 }
 
 // mask puts masked rows in place of a buffer's own.
@@ -193,18 +198,27 @@ type pieces func(yield func(*piece) error) error
 
 func (c *changes) pieces(columns string) pieces {
 	return func(yield func(*piece) error) error {
-		p, next, used := piece{Columns: columns}, 0, 0
-		return c.rows.Stream(func(buf *pgcopy.Buffer) error {
+		nextRun, stop := iter.Pull2(c.runs.all)
+		defer stop()
+		p, rowsLeft := piece{Columns: columns}, c.rows.Len()
+		// rest is the part of the current run that no piece has yet.
+		var rest run
+		return c.rows.Stream(func(buf *pgcopy.Buffer) (err error) {
 			p.Rows, p.Runs = *buf, p.Runs[:0]
 			for left := buf.Len(); left > 0; {
-				part := c.runs[next]
-				part.Rows = min(part.Rows-used, left)
-				p.Runs, left = append(p.Runs, part), left-part.Rows
-				if used += part.Rows; used == c.runs[next].Rows {
-					next, used = next+1, 0
+				if rest.Rows == 0 {
+					var exists bool
+					if rest, err, exists = nextRun(); err != nil || !exists {
+						return cmp.Or(err, errors.New("a window has changes that no commit follows"))
+					}
 				}
+				part := run{min(rest.Rows, left), rest.Commit}
+				p.Runs = append(p.Runs, part)
+				left -= part.Rows
+				rest.Rows -= part.Rows
 			}
-			p.IsLast = next == len(c.runs)
+			rowsLeft -= int64(buf.Len())
+			p.IsLast = rowsLeft == 0
 			return yield(&p)
 		})
 	}

@@ -75,14 +75,14 @@ func (l *Log) live() table.LiveRows {
 // Write leaves the table as if the steps had been applied one by one. There must be at least one. Deletes may be left
 // in the Writer's Postponed.
 func (l *Log) Write(ctx context.Context, steps []Step) error {
-	isPlainInsert := func(step Step) bool { return step.IsInsert && l.TrustsKey && l.removesDeleted() }
+	onlyInserts := !slices.ContainsFunc(steps, func(step Step) bool { return !step.IsInsert })
 	live := l.live()
 	if steps[0].At <= l.writtenAt {
 		live.EndedAt = time.UnixMicro(steps[0].At)
 	}
 	l.writtenAt = steps[len(steps)-1].At
 	switch {
-	case !slices.ContainsFunc(steps, func(step Step) bool { return !isPlainInsert(step) }):
+	case onlyInserts && l.TrustsKey && l.removesDeleted():
 		return l.Add(ctx, l.result(func(add func(pgcopy.Row)) {
 			for _, step := range steps {
 				add(step.New)

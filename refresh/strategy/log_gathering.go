@@ -27,6 +27,11 @@ func (g *gathering) add(row pgcopy.Row) error {
 	return nil
 }
 
+// indexSize is about what a row takes in memory besides its values. For a narrow row, that is the larger part.
+const indexSize = 64
+
+func (g *gathering) size() int { return len(g.recent.Data) + g.recent.Len()*indexSize }
+
 // compact drops the versions in memory that later ones have replaced.
 func (g *gathering) compact() {
 	if len(g.latest) == g.recent.Len() {
@@ -62,11 +67,11 @@ func (l *Log) gather(ctx context.Context, changed rows.Result, steps int) error 
 	if err := changed.Rows.Each(g.add); err != nil {
 		return err
 	}
-	if len(g.recent.Data) < l.GatheredBytes {
+	if g.size() < l.GatheredBytes {
 		return nil
 	}
 	g.compact()
-	if len(g.recent.Data) < l.GatheredBytes/2 {
+	if g.size() < l.GatheredBytes/2 {
 		return nil
 	}
 	return l.stageGathered(ctx, g)

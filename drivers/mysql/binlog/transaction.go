@@ -1,6 +1,9 @@
 package binlog
 
-import "errors"
+import (
+	"errors"
+	"slices"
+)
 
 // maxKept is how many bytes of a transaction's steps are kept in memory.
 const maxKept = 8 << 20
@@ -10,19 +13,24 @@ const stepSize = 128
 
 // kept holds the steps of a transaction until it ends, unless there are too many.
 type kept struct {
-	steps      []step
-	events     []byte
+	steps []step
+	// size is about how many bytes the steps take.
+	size       int
 	overflowed bool
 }
 
-func (k *kept) reset() { *k = kept{steps: k.steps[:0], events: k.events[:0]} }
+func (k *kept) reset() {
+	clear(k.steps)
+	*k = kept{steps: k.steps[:0]}
+}
 
 func (k *kept) add(s step) {
-	if k.overflowed = k.overflowed || len(k.events)+len(s.rows)+stepSize*len(k.steps) > maxKept; k.overflowed {
+	k.size += stepSize + len(s.rows)
+	if k.overflowed || k.size > maxKept {
+		*k = kept{overflowed: true}
 		return
 	}
-	k.events = append(k.events, s.rows...)
-	s.rows = k.events[len(k.events)-len(s.rows):]
+	s.rows = slices.Clone(s.rows)
 	k.steps = append(k.steps, s)
 }
 
