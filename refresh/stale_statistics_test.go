@@ -27,16 +27,25 @@ func TestARevertDoesNotScanTheKeptRowsForEachRowOfItsBatch(t *testing.T) {
 }
 
 func TestATenantThatTheStatisticsLackIsWrittenInLinearTime(t *testing.T) {
-	for _, strategy := range []string{"upsert", "history"} {
-		t.Run(strategy, func(t *testing.T) {
+	const partitioned = `create schema s; create table s.d (tenant text, id int, ts timestamp, v text) partition by %s;
+		create table s.rest partition of s.d default;`
+	for name, c := range map[string]struct{ strategy, adopted string }{
+		"upsert":                          {strategy: "upsert"},
+		"history":                         {strategy: "history"},
+		"upsert, partitioned by tenant":   {"upsert", fmt.Sprintf(partitioned, "list (tenant)")},
+		"history, partitioned by its key": {"history", fmt.Sprintf(partitioned, "range (id)")},
+	} {
+		t.Run(name, func(t *testing.T) {
 			m := newMill(t)
 			m.source.Exec(manyRows + "create table u (like t including all); insert into u select * from t where id <= 400")
+			m.warehouse.Exec(c.adopted + "select")
 			tenant := func(name, table string) string {
-				return fmt.Sprintf("[dataset.%s]\ntable = %q\nconstants.tenant = %[1]q\ninto = 's.d'\nstrategy = %[3]q\nkey = 'ts'\nchecks.scans = %[4]q\n",
-					name, table, strategy, tooManyScansSQL)
+				return fmt.Sprintf("[dataset.%s]\ntable = %q\nconstants.tenant = %[1]q\ninto = 's.d'\nstrategy = %[3]q\nkey = 'ts'\nchecks.scans = %[4]q\nadopt = %[5]t\n",
+					name, table, c.strategy, tooManyScansSQL, c.adopted != "")
 			}
 			m.configure(tenant("large", "t") + tenant("d", "u"))
 			m.refreshOf("large")
+			m.warehouse.Exec("analyze s.d")
 			m.refreshes(400, 0, 0)
 			m.source.Exec("update u set v = 'new', ts = '2026-03-01' where id <= 300")
 			m.refreshes(0, 300, 0)

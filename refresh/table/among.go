@@ -68,7 +68,7 @@ func (t *Table) searching(ctx context.Context, scope Scope, do func() error) err
 	if len(except(key, rows.Names(among.values.Columns))) > 0 {
 		return do()
 	}
-	return t.joining(ctx, among.values, do)
+	return t.joining(ctx, scope.Constants, among.values, do)
 }
 
 // amongCondition is an Among as a condition on the alias t.

@@ -40,8 +40,10 @@ func (w *Writer) Fill(ctx context.Context, scope Scope, stage *Stage, filled, pr
 	if onlyNulls {
 		sameRow += " and num_nonnulls(" + list("t.", filled) + ") = 0"
 	}
-	n, err := s.exec(ctx, "update "+t.Name.SQL()+" t set "+strings.TrimPrefix(assignments(filled), ", ")+
-		" from "+stage.SQL+" s where "+sameRow+" and "+differIn(values))
-	w.Filled += n
-	return true, err
+	return true, t.joiningAnyColumns(ctx, scope.Constants, stage, func() error {
+		n, err := s.exec(ctx, "update "+t.Name.SQL()+" t set "+strings.TrimPrefix(assignments(filled), ", ")+
+			" from "+stage.SQL+" s where "+sameRow+" and "+differIn(values))
+		w.Filled += n
+		return err
+	})
 }

@@ -2,6 +2,7 @@ package table
 
 import (
 	"context"
+	"encoding/json"
 	"strings"
 )
 
@@ -9,13 +10,50 @@ import (
 // either to leave one row. It would then scan a stage, which has no index, once for each row that the condition
 // really leaves. This file keeps the joins of the table t with a stage s from taking such quadratic time.
 
-// joining runs do so that a small stage is joined to the table through its
-// index. The planner has no statistics on the stage, and tends to scan the table.
-func (t *Table) joining(ctx context.Context, stage *Stage, do func() error) error {
-	if len(t.PrimaryKey().Columns) == 0 || stage.Rows > max(t.Estimate/10, 1000) {
+// joining runs do, which joins a stage by the primary key to the rows that have some constants. A small stage is joined
+// through the table's index. The planner has no statistics on the stage, and tends to scan the table.
+func (t *Table) joining(ctx context.Context, constants []Constant, stage *Stage, do func() error) error {
+	switch shouldScan, err := t.shouldScan(ctx, constants, stage); {
+	case err != nil:
+		return err
+	case shouldScan:
+		return t.scanning(ctx, do)
+	case len(t.PrimaryKey().Columns) == 0 || stage.Rows > max(t.Estimate/10, 1000):
 		return do()
 	}
 	return without(ctx, t.conn, []string{"hashjoin", "mergejoin"}, do)
+}
+
+// joiningAnyColumns is joining for columns that may have no index.
+func (t *Table) joiningAnyColumns(ctx context.Context, constants []Constant, stage *Stage, do func() error) error {
+	switch shouldScan, err := t.shouldScan(ctx, constants, stage); {
+	case err != nil:
+		return err
+	case shouldScan:
+		return t.scanning(ctx, do)
+	}
+	return do()
+}
+
+// shouldScan reports whether the table has partitions, and the planner expects few of its rows to have the constants.
+// joinWithin cannot hide them from the planner there. If it is right, a scan of those rows costs little. If it is wrong,
+// a scan costs far less than the plan that it would choose.
+func (t *Table) shouldScan(ctx context.Context, constants []Constant, stage *Stage) (bool, error) {
+	if !t.Inherited || len(constants) == 0 || stage.Rows <= fewValues {
+		return false, nil
+	}
+	s := t.statement()
+	texts, err := s.texts(ctx, "explain (format json) select"+t.from(s, Scope{Constants: constants}))
+	if err != nil {
+		return false, err
+	}
+	var explained [1]struct {
+		Plan struct {
+			Rows float64 `json:"Plan Rows"`
+		}
+	}
+	err = json.Unmarshal([]byte(texts[0]), &explained)
+	return explained[0].Plan.Rows <= float64(max(10*stage.Rows, 10_000)), err
 }
 
 // scanning runs do so that each of its joins reads both sides only once. It is for statements that have to scan all the rows of a scope anyway.
@@ -33,7 +71,7 @@ func (t *Table) joinWithin(s *statement, scope Scope, columns []string) string {
 	conditions := []string{joinOn(columns)}
 	var shown []Constant
 	for _, constant := range scope.Constants {
-		// A constant may select a partition, which spares planning and locking all the others.
+		// A constant may select a partition, which spares planning and locking all the others. See shouldScan.
 		if t.Inherited || !t.HasNamed([]string{constant.Name}) {
 			shown = append(shown, constant)
 			continue

@@ -50,7 +50,7 @@ func (l LiveRows) choose(ctx context.Context, stage *Stage, run func(s *statemen
 	if stage.Rows == 0 {
 		return 0, nil
 	}
-	err = t.joining(ctx, stage, func() error {
+	err = t.joining(ctx, l.Writer.Constants, stage, func() error {
 		count, err = run(s, stage.SQL+" s", l.joined(s))
 		return err
 	})
@@ -93,7 +93,7 @@ func (l LiveRows) SharesKey(ctx context.Context, keys *Stage) (bool, error) {
 func (l LiveRows) Read(ctx context.Context, keys *Stage, tag string, columns []drivers.Column, yield func(rows.Stream) error) error {
 	t := l.Writer.Table
 	s := t.statement()
-	return t.joining(ctx, keys, func() error {
+	return t.joining(ctx, l.Writer.Constants, keys, func() error {
 		return yield(s.stream(ctx, "select s."+quote(tag)+", "+t.selection(columns)+" from "+keys.SQL+" s join "+t.Name.SQL()+" t on "+l.joined(s)))
 	})
 }

@@ -26,7 +26,7 @@ func (w *Writer) Merge(ctx context.Context, stage *Stage, versions Versions, yie
 	if yield {
 		differs += " and coalesce(t." + BatchColumn + ", 0) <= " + s.bindInt(w.Batch)
 	}
-	return t.joining(ctx, stage, func() error {
+	return t.joining(ctx, w.Constants, stage, func() error {
 		outdated := " from " + stage.SQL + " s join " + t.Name.SQL() + " t on " + on + " where " + differs
 		if err := w.noteUpdateCascade(ctx, s, outdated, stage, except(names, primaryKey)); err != nil {
 			return err
@@ -93,7 +93,7 @@ func typedList(prefix string, columns []drivers.Column) string {
 // and must have no columns whose values the stage lacks.
 func (w *Writer) Swap(ctx context.Context, stage *Stage, versions Versions) error {
 	t := w.Table
-	return t.joining(ctx, stage, func() (err error) {
+	return t.joining(ctx, w.Constants, stage, func() (err error) {
 		s, updated := t.statement(), int64(0)
 		remove := "delete from " + t.Name.SQL() + " t using " + stage.SQL + " s where " + w.sameRow(s, versions.PrimaryKey) + " and " + differs(stage, versions)
 		if w.Displaced == nil {
@@ -162,7 +162,7 @@ func (t *Table) FirstShared(ctx context.Context, scope Scope, stage *Stage, prim
 		found, err = s.texts(ctx, "select row("+list("t.", primaryKey)+") from ("+shared+") t where "+t.where(s, within)+" limit 1")
 		return err
 	}
-	err := t.joining(ctx, stage, func() error { return find(Scope{}) })
+	err := t.joining(ctx, scope.Constants, stage, func() error { return find(Scope{}) })
 	if err == nil && found != nil && among.Among != nil {
 		err = t.scanning(ctx, func() error { return find(among) })
 	}

@@ -28,7 +28,7 @@ func (w *Writer) MergeVersions(ctx context.Context, stage *Stage, versions Versi
 		return " from " + stage.SQL + " s join " + t.Name.SQL() + " t on " + current(s) + " where " + differs(stage, versions)
 	}
 
-	return t.joining(ctx, stage, func() error {
+	return t.joining(ctx, w.Constants, stage, func() error {
 		var ending ctidList
 		defer ending.Close()
 		s := t.statement()
@@ -86,7 +86,7 @@ func (w *Writer) EndVersionsAt(ctx context.Context, ctids CTIDs) error {
 func (w *Writer) RestoreEndedVersions(ctx context.Context, stage *Stage, primaryKey []string) error {
 	t, key := w.Table, append(slices.Clone(primaryKey), ValidFromColumn, ValidToColumn)
 	first := "(select distinct on (" + list("", key) + ") * from " + stage.SQL + " order by " + list("", key) + ", ctid) s"
-	return t.joining(ctx, stage, func() error {
+	return t.joining(ctx, w.Constants, stage, func() error {
 		s := t.statement()
 		_, err := s.exec(ctx, "update "+t.Name.SQL()+" t set "+BatchColumn+" = "+s.bindInt(w.Batch)+assignments(except(rows.Names(stage.Columns), key))+
 			" from "+first+" where "+w.sameRow(s, key))
