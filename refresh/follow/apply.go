@@ -14,6 +14,9 @@ import (
 
 // apply writes a table's changes, a slice at a time. It leaves out the transactions that the table's last comparison saw.
 func (w writer) apply(ctx context.Context, u *update) error {
+	if u.canCopy() {
+		return w.copyInserts(ctx, u)
+	}
 	// Only the last slice may postpone its deletes until other tables are written. An earlier slice's postponed delete
 	// could remove a row that a later slice has inserted.
 	postponed := u.log.Postponed

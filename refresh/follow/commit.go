@@ -137,6 +137,8 @@ func (c *commit) writeTables(ctx context.Context, hasBacklog bool) error {
 			if t.HasBacklog {
 				err = saveBacklog(ctx, c.conn, t.Name, u.pieces)
 				u.pieces = u.shareOfBacklog(ctx, c.conn, &c.leavesBacklog)
+			} else {
+				u.fromWindow = t.changes
 			}
 			updates = append(updates, u)
 		}

@@ -40,6 +40,9 @@ type changes struct {
 	runs runList
 	// uncommitted counts the rows after the last run.
 	uncommitted int
+	// hasOnlyInserts says that every change is an insert. first is the position of the first one's commit.
+	hasOnlyInserts bool
+	first          drivers.LogPosition
 }
 
 // note says what change a row stands for. Its first byte is the kind. The rest is the reason for a gap, or else the
@@ -134,9 +137,10 @@ const provisionalReason = "the log lacks a large value that a generated column i
 func (w *window) addChange(change drivers.Change, from *pgcopy.Buffer, i int, n note) {
 	c, columns := w.changes[change.Table], len(w.members[change.Table].columns)
 	if c == nil {
-		c = &changes{rows: w.scratch.Spool(), runs: runList{spool: w.scratch.Spool()}}
+		c = &changes{rows: w.scratch.Spool(), runs: runList{spool: w.scratch.Spool()}, hasOnlyInserts: true}
 		w.changes[change.Table] = c
 	}
+	c.hasOnlyInserts = c.hasOnlyInserts && change.Kind == drivers.Insert
 	if c.uncommitted++; c.uncommitted == 1 {
 		w.open = append(w.open, c)
 	}
@@ -159,6 +163,7 @@ func (w *window) commit(commit drivers.Commit) error {
 			return err
 		}
 		c.uncommitted = 0
+		c.first = cmp.Or(c.first, commit.Position)
 	}
 	w.open = w.open[:0]
 	return nil

@@ -38,6 +38,8 @@ type update struct {
 	*member
 	standing standing
 	pieces   pieces
+	// fromWindow is set if the pieces are just these changes of a window, with no backlog.
+	fromWindow *changes
 	// within, if set, limits the changes to the transactions that this snapshot sees.
 	within *drivers.LogSnapshot
 	// isCareful is the needsCare of a trouble. isImpatient says not to wait for a lock on the table.

@@ -82,7 +82,7 @@ func (l *Log) Write(ctx context.Context, steps []Step) error {
 	}
 	l.writtenAt = steps[len(steps)-1].At
 	switch {
-	case onlyInserts && l.TrustsKey && l.removesDeleted():
+	case onlyInserts && l.AddsInserts():
 		return l.Add(ctx, l.result(func(add func(pgcopy.Row)) {
 			for _, step := range steps {
 				add(step.New)
@@ -96,6 +96,9 @@ func (l *Log) Write(ctx context.Context, steps []Step) error {
 		return l.writeLatest(ctx, steps)
 	}
 }
+
+// AddsInserts reports whether an inserted row can simply be added, because the table cannot have its primary key.
+func (l *Log) AddsInserts() bool { return l.TrustsKey && l.removesDeleted() }
 
 // Truncate applies a TRUNCATE at the source, by treating every row as deleted. at is as in Step.At.
 func (l *Log) Truncate(ctx context.Context, at int64) (err error) {
