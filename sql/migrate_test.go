@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rowmill/rowmill/internal/testserver"
+	"github.com/rowmill/rowmill/internal/testwarehouse"
 	"github.com/rowmill/rowmill/sql"
 )
 
@@ -25,24 +26,17 @@ type schema struct {
 	pool *pgxpool.Pool
 }
 
-func empty(t *testing.T) schema {
+func empty(t *testing.T) schema    { return connect(t, testserver.Postgres(t)) }
+func migrated(t *testing.T) schema { return connect(t, testwarehouse.New(t)) }
+
+func connect(t *testing.T, db *testserver.Database) schema {
 	t.Helper()
-	db := testserver.Postgres(t)
 	pool, err := pgxpool.New(t.Context(), db.URL)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(pool.Close)
 	return schema{db, t, pool}
-}
-
-func migrated(t *testing.T) schema {
-	t.Helper()
-	s := empty(t)
-	if err := sql.Migrate(t.Context(), s.pool); err != nil {
-		t.Fatal(err)
-	}
-	return s
 }
 
 func (s schema) want(query string, rows ...string) {

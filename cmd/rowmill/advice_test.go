@@ -28,7 +28,7 @@ func (s *site) loginURL(role, password string) string {
 }
 
 func TestCheckConnect(t *testing.T) {
-	s := newSite(t, dataset("items", "items", "add-new-by-key", "key = 'id'"))
+	s := newUnmigratedSite(t, dataset("items", "items", "add-new-by-key", "key = 'id'"))
 	s.run("check", 0).omits("connected")
 	s.run("check --connect", 0, "connected to 1 source and the warehouse")
 	s.run("check --connect --warehouse=", 0, "connected to 1 source; no warehouse was named")

@@ -78,7 +78,7 @@ func TestSourcesWithOneGrantNeverSendASpentToken(t *testing.T) {
 			request = { path = "/things" }
 			strategy = "replace"`, name, api.URL)
 	}
-	s := newSite(t, definitions)
+	s := newUnmigratedSite(t, definitions)
 	s.run("refresh north south", 0)
 
 	// The first release stored a token under its source's name, which may have changed since.

@@ -97,7 +97,7 @@ func TestAWaitForAnUncommittedRequestNamesItsSession(t *testing.T) {
 }
 
 func TestAWaitToMigrateNamesTheSessionInTheWay(t *testing.T) {
-	s := newSite(t, dataset("items", "items", "replace"))
+	s := newUnmigratedSite(t, dataset("items", "items", "replace"))
 	session, release := s.holdLock(`select pg_advisory_xact_lock(hashtextextended('rowmill migration', 0))`)
 	daemon := s.start("run", "--listen", "127.0.0.1:0")
 	daemon.prints(`waiting for a lock in the warehouse.* blocked_by="` + session)

@@ -12,7 +12,7 @@ import (
 )
 
 func TestRefreshWithNoDaemon(t *testing.T) {
-	s := newSite(t, dataset("items", "items", "add-new-by-key", "key = 'id'", "tags = ['stock']")+
+	s := newUnmigratedSite(t, dataset("items", "items", "add-new-by-key", "key = 'id'", "tags = ['stock']")+
 		dataset("mirror", "items", "replace")+dataset("off", "items", "replace", "enabled = false"))
 	s.run("refresh --all", 0, "items: batch", "mirror: batch", "3 rows read, 3 inserted")
 	s.source.Exec(`insert into items values (4, 'shelf')`)
@@ -78,7 +78,7 @@ func TestHelpAndCompletion(t *testing.T) {
 }
 
 func TestAFailureLeavesTheOthersAlone(t *testing.T) {
-	s := newSite(t, dataset("good", "items", "replace")+dataset("bad", "missing", "replace")+fmt.Sprintf(`
+	s := newUnmigratedSite(t, dataset("good", "items", "replace")+dataset("bad", "missing", "replace")+fmt.Sprintf(`
 		[source.down]
 		url = "postgres://reader@127.0.0.1:%d/shop"
 		[dataset.unreachable]
@@ -95,7 +95,7 @@ func TestAFailureLeavesTheOthersAlone(t *testing.T) {
 }
 
 func TestPreviewAndVerify(t *testing.T) {
-	s := newSite(t, dataset("items", "items", "replace"))
+	s := newUnmigratedSite(t, dataset("items", "items", "replace"))
 	s.run("preview items --warehouse=", 0, "integer", "stool")
 	s.run("preview items --plan", 0, "3 inserted", "create the table shop.items")
 	s.want(`select count(*), to_regclass('shop.items') from rowmill.batches`, "0|NULL")

@@ -79,7 +79,7 @@ func TestTheDaemonFollowsAFailover(t *testing.T) {
 }
 
 func TestTheDaemonWaitsForAReadOnlyWarehouse(t *testing.T) {
-	s := newSite(t, dataset("items", "items", "replace", "schedule = '@yearly'"))
+	s := newUnmigratedSite(t, dataset("items", "items", "replace", "schedule = '@yearly'"))
 	s.source.Exec(`alter database ` + s.warehouse.Name + ` set default_transaction_read_only = on`)
 	daemon := s.start("run", "--listen", "127.0.0.1:0")
 	daemon.serves("/readyz", http.StatusServiceUnavailable, "read-only")
@@ -89,7 +89,7 @@ func TestTheDaemonWaitsForAReadOnlyWarehouse(t *testing.T) {
 
 func TestTheRolesTimeoutsAreLifted(t *testing.T) {
 	timeouts := []string{"idle_session_timeout", "statement_timeout", "idle_in_transaction_session_timeout", "transaction_timeout", "lock_timeout"}
-	s := newSite(t, dataset("items", "gated", "replace", "retries = 0", "after = 'select pg_sleep(1.5)'"))
+	s := newUnmigratedSite(t, dataset("items", "gated", "replace", "retries = 0", "after = 'select pg_sleep(1.5)'"))
 	db := testserver.Postgres18(t)
 	for _, name := range timeouts {
 		db.Exec(fmt.Sprintf(`alter database %s set %s = '1s'`, db.Name, name))

@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/rowmill/rowmill/internal/testserver"
+	"github.com/rowmill/rowmill/internal/testwarehouse"
 )
 
 func TestALongBacklogArrivesOnceAndIsAcknowledged(t *testing.T) {
@@ -71,7 +72,7 @@ func TestAPublicationIsNamedInTheSourcesEncoding(t *testing.T) {
 	name := first.Name + "_win1252"
 	first.Exec("create database " + name + " template template0 locale 'C' encoding 'WIN1252'")
 	address := strings.Replace(first.URL, "/"+first.Name, "/"+name, 1)
-	s := &site{t: t, dir: t.TempDir(), warehouse: testserver.Postgres(t)}
+	s := &site{t: t, dir: t.TempDir(), warehouse: testwarehouse.New(t)}
 	s.env = []string{"ROWMILL_WAREHOUSE=" + s.warehouse.URL, "SHOP_URL=" + address, "MASK_KEY=0123456789abcdef"}
 	s.write("conf.d/shop.toml", shopSource+`publication = "données"`)
 	s.write("conf.d/datasets.toml", followed("items", "items", "replace"))

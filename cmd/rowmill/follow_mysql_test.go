@@ -8,12 +8,13 @@ import (
 	"testing"
 
 	"github.com/rowmill/rowmill/internal/testserver"
+	"github.com/rowmill/rowmill/internal/testwarehouse"
 )
 
 // newBinlogSite is a site whose source is MySQL or MariaDB. The login that reads it is the manual's.
 func newBinlogSite(t *testing.T, source *testserver.Database, schema, datasets string) *site {
 	t.Helper()
-	s := &site{t: t, dir: t.TempDir(), warehouse: testserver.Postgres(t), source: source}
+	s := &site{t: t, dir: t.TempDir(), warehouse: testwarehouse.New(t), source: source}
 	s.source.Exec(schema)
 	s.env = []string{"ROWMILL_WAREHOUSE=" + s.warehouse.URL, "SHOP_URL=" + source.Follower()}
 	s.write("conf.d/shop.toml", shopSource)

@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/rowmill/rowmill/internal/testserver"
+	"github.com/rowmill/rowmill/internal/testwarehouse"
 )
 
 // switchOver has a daemon follow a table on one server, and then leads the source's address to another, while the
@@ -15,7 +16,7 @@ import (
 func switchOver(t *testing.T, scheme string, old, promoted *testserver.Database, lockLogin string, emptyPromoted func()) {
 	t.Helper()
 	proxy := testserver.NewProxy(t, old.Address())
-	s := &site{t: t, dir: t.TempDir(), warehouse: testserver.Postgres(t), source: old}
+	s := &site{t: t, dir: t.TempDir(), warehouse: testwarehouse.New(t), source: old}
 	s.env = []string{"ROWMILL_WAREHOUSE=" + s.warehouse.URL, fmt.Sprintf("SHOP_URL=%s://%[2]s:secret@%[3]s/%[2]s", scheme, switchedName(old), proxy.Address())}
 	s.write("conf.d/shop.toml", shopSource)
 	s.write("conf.d/datasets.toml", followed("items", "items", "replace"))

@@ -7,12 +7,13 @@ import (
 	"testing"
 
 	"github.com/rowmill/rowmill/internal/testserver"
+	"github.com/rowmill/rowmill/internal/testwarehouse"
 )
 
 // newLogSite is a site whose source's log can be followed. The role that reads it is the manual's, and owns the tables.
 func newLogSite(t *testing.T, source *testserver.Database, schema, datasets string) *site {
 	t.Helper()
-	s := &site{t: t, dir: t.TempDir(), warehouse: testserver.Postgres(t), source: source}
+	s := &site{t: t, dir: t.TempDir(), warehouse: testwarehouse.New(t), source: source}
 	role := s.logRole()
 	s.source.Exec(fmt.Sprintf(`create role %s login replication password 'secret'; grant create on database %s to %[1]s; grant create on schema public to %[1]s`,
 		role, s.source.Rows(`select current_database()`)[0]))

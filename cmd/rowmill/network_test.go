@@ -80,7 +80,7 @@ func TestARotatedTokenSurvivesARestart(t *testing.T) {
 		}
 	}))
 	t.Cleanup(api.Close)
-	s := newSite(t, fmt.Sprintf(`
+	s := newUnmigratedSite(t, fmt.Sprintf(`
 		[source.api]
 		url = "%s"
 		auth.oauth2 = { token_url = "%[1]s/token", client_id = "rowmill", client_secret = "client-secret", refresh_token = "rotating-0" }

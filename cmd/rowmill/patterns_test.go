@@ -30,7 +30,7 @@ func (s *site) setSourceUp(up bool) {
 }
 
 func TestAPatternMatchesTablesAndLoadsEachRowOnce(t *testing.T) {
-	s := newSite(t, mirror("exclude = ['tmp_*', 'public.secret_cities']"))
+	s := newUnmigratedSite(t, mirror("exclude = ['tmp_*', 'public.secret_cities']"))
 	s.source.Exec(`create table tmp_scratch (id int); create schema audit; create table audit.log (id int);
 		create materialized view totals as select 1 as n;
 		create table events (id int) partition by range (id); create table events_low partition of events for values from (0) to (10);

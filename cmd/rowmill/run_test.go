@@ -15,7 +15,7 @@ import (
 
 func TestSchedules(t *testing.T) {
 	const yearly = "schedule = '@yearly'"
-	s := newSite(t, dataset("often", "items", "add-all", "schedule = '@every 1s'")+dataset("yearly", "items", "add-all", yearly)+
+	s := newUnmigratedSite(t, dataset("often", "items", "add-all", "schedule = '@every 1s'")+dataset("yearly", "items", "add-all", yearly)+
 		dataset("later", "items", "add-all", yearly, "start = 'scheduled'")+dataset("asked", "items", "add-all")+
 		dataset("tidy", "items", "upsert", yearly, "deletes = { schedule = '@every 1s', mode = 'remove' }"))
 	daemon := s.daemon("--log-format", "json")

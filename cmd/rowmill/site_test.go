@@ -21,6 +21,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/rowmill/rowmill/internal/testserver"
+	"github.com/rowmill/rowmill/internal/testwarehouse"
 )
 
 // asRowmill makes the test binary run main, so that tests have real processes to signal without a build.
@@ -49,8 +50,19 @@ const shopSource = "[source.shop]\nurl = \"${SHOP_URL}\"\n"
 
 func newSite(t *testing.T, datasets string) *site {
 	t.Helper()
+	return newSiteOn(t, testwarehouse.New, datasets)
+}
+
+// newUnmigratedSite is a site whose warehouse does not have the schema rowmill yet.
+func newUnmigratedSite(t *testing.T, datasets string) *site {
+	t.Helper()
+	return newSiteOn(t, testserver.Postgres, datasets)
+}
+
+func newSiteOn(t *testing.T, newWarehouse func(testing.TB) *testserver.Database, datasets string) *site {
+	t.Helper()
 	t.Parallel()
-	s := &site{t: t, dir: t.TempDir(), warehouse: testserver.Postgres(t), source: testserver.Postgres(t)}
+	s := &site{t: t, dir: t.TempDir(), warehouse: newWarehouse(t), source: testserver.Postgres(t)}
 	s.env = []string{"ROWMILL_WAREHOUSE=" + s.warehouse.URL, "SHOP_URL=" + s.source.URL}
 	s.source.Exec(`create table items (id int primary key, name text); insert into items values (1, 'lamp'), (2, 'stool'), (3, 'tray');
 		create view gated as select id, name from items, pg_advisory_xact_lock_shared(7)`)
@@ -166,7 +178,8 @@ func (s *site) start(args ...string) *process {
 	s.must(err)
 	p := &process{site: s, cmd: exec.Command(binary, args...)}
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "ROWMILL_") })
-	p.cmd.Dir, p.cmd.Env = s.dir, slices.Concat(inherited, s.env, []string{asRowmill + "=1"})
+	// A higher GOGC lets most commands end without a garbage collection.
+	p.cmd.Dir, p.cmd.Env = s.dir, slices.Concat(inherited, s.env, []string{asRowmill + "=1", "GOGC=400"})
 	p.cmd.Stdout, p.cmd.Stderr = io.MultiWriter(&p.stdout, &p.printed), &p.printed
 	s.t.Cleanup(func() {
 		if s.t.Failed() {

@@ -23,7 +23,7 @@ var (
 )
 
 func TestTheTutorialsCommandsPrintWhatItShows(t *testing.T) {
-	s := newSite(t, "")
+	s := newUnmigratedSite(t, "")
 	s.must(os.Chmod(filepath.Dir(s.dir), 0o755))
 	s.env = nil
 	page, err := fs.ReadFile(repository, "docs/tutorial.md")

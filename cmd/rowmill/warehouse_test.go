@@ -18,7 +18,7 @@ import (
 )
 
 func TestTheDaemonOutlastsAnOutage(t *testing.T) {
-	s := newSite(t, dataset("items", "gated", "add-all", "schedule = '@yearly'"))
+	s := newUnmigratedSite(t, dataset("items", "gated", "add-all", "schedule = '@yearly'"))
 	open := s.closeGate()
 	proxy, through := s.warehouse.Proxy()
 	proxy.Down()
@@ -47,7 +47,7 @@ func TestANewerSchemaIsRefused(t *testing.T) {
 
 // TestTheDocumentedGrants runs the SQL of the manual's section on roles.
 func TestTheDocumentedGrants(t *testing.T) {
-	s := newSite(t, dataset("items", "items", "replace"))
+	s := newUnmigratedSite(t, dataset("items", "items", "replace"))
 	manual, err := os.ReadFile("../../docs/production.md")
 	s.must(err)
 	names := strings.NewReplacer("etl", s.warehouse.Name+"_etl", "reader", s.warehouse.Name+"_reader",
@@ -73,7 +73,7 @@ func TestTheDocumentedGrants(t *testing.T) {
 }
 
 func TestBehindPgBouncer(t *testing.T) {
-	s := newSite(t, dataset("items", "items", "replace"))
+	s := newUnmigratedSite(t, dataset("items", "items", "replace"))
 	program, port := testserver.Program(t, "", "pgbouncer"), testserver.FreePort(t)
 	direct, err := pgx.ParseConfig(s.warehouse.URL)
 	s.must(err)

@@ -124,6 +124,7 @@ func (s *Server) launchOn(ctx context.Context, bin string, port int) error {
 	}
 	args = append(args, "-p", strconv.Itoa(port), "-c", "listen_addresses=127.0.0.1", "-c", "unix_socket_directories=")
 	cmd := data.command(context.WithoutCancel(ctx), bin, "postgres", args...)
+	cmd.Env = append(cmd.Env, s.options.Env...)
 	cmd.ExtraFiles = append(cmd.ExtraFiles, lock)
 	cmd.Stdout, cmd.Stderr = log, log
 	exited, err := child.Start(cmd, s.options.DieWithProcess)

@@ -52,6 +52,8 @@ type Options struct {
 	Download bool
 	// Settings are server settings, by name. They apply only if this process is the one to start the server.
 	Settings map[string]string
+	// Env has more environment variables for the server, each as "NAME=value".
+	Env []string
 	// DieWithProcess has Linux end the server when this process is killed.
 	// Otherwise the server lives on, and the next Start takes it over.
 	DieWithProcess bool

@@ -13,7 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/rowmill/rowmill/internal/testserver"
-	"github.com/rowmill/rowmill/sql"
+	"github.com/rowmill/rowmill/internal/testwarehouse"
 )
 
 func TestMain(m *testing.M) { testserver.Main(m) }
@@ -25,11 +25,10 @@ const markup = `z"'></a></title><img src=x onerror=alert(1)>&/../?#`
 func serve(t *testing.T, fixture string) (*httptest.Server, *testserver.Database) {
 	t.Helper()
 	t.Parallel()
-	db := testserver.Postgres(t)
+	db := testwarehouse.New(t)
 	pool, err := pgxpool.New(t.Context(), db.URL)
 	must(t, err)
 	t.Cleanup(pool.Close)
-	must(t, sql.Migrate(t.Context(), pool))
 	if fixture != "" {
 		statements, err := os.ReadFile("testdata/" + fixture)
 		must(t, err)

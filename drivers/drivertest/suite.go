@@ -46,6 +46,7 @@ type Suite struct {
 	WrongPassword func(password string) drivers.Settings
 
 	// Cannot gives, for a test or subtest such as "Cut" or "Queries/CTE", the reason why this server cannot show it.
+	// The name is the one that "go test" prints, with "_" for a space.
 	Cannot map[string]string
 }
 

@@ -55,8 +55,8 @@ func (s *spark) databricks(t *testing.T) {
 		suite := s.suite(t, databricks.Driver, settings("token", testserver.SparkPassword))
 		suite.WrongPassword = func(token string) drivers.Settings { return settings("token", token) }
 		for _, test := range []string{
-			"Skips", "Paging/primary key", "Paging/whole pages", "Paging/nulls and ties", "Paging/not unique", "Paging/not unique text",
-			"OwnLimit/from", "OwnLimit/first run", "OwnLimit/tie",
+			"Skips", "Paging/primary_key", "Paging/whole_pages", "Paging/one_row", "Paging/nulls_and_ties", "Paging/not_unique", "Paging/not_unique_text",
+			"OwnLimit/from", "OwnLimit/first_run", "OwnLimit/tie",
 		} {
 			suite.Cannot[test] = "the Hive driver has sent the same SQL to the same server"
 		}

@@ -91,7 +91,6 @@ func (s *spark) suite(t *testing.T, driver drivers.Driver, settings drivers.Sett
 		t.Cleanup(func() { must(t, s.exec("drop view "+name)) })
 		return name
 	}
-	suite.Cannot["Paging/one row"] = "a job for each row takes Spark too long"
 	suite.Cannot["Catalog"] = "the fixtures are views; the test Reads/Tables shows it"
 
 	// With its UI off, Spark lists no running queries. So the slow one keeps changing a property of the JVM.

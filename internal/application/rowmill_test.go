@@ -15,6 +15,7 @@ import (
 
 	"github.com/rowmill/rowmill/internal/testbinary"
 	"github.com/rowmill/rowmill/internal/testserver"
+	"github.com/rowmill/rowmill/internal/testwarehouse"
 )
 
 // rowmill is a daemon with a warehouse of its own. The test reaches it only by its config, its commands and its views.
@@ -27,7 +28,7 @@ type rowmill struct {
 }
 
 func startRowmill(t *testing.T, sourceURL, config string) *rowmill {
-	r := &rowmill{t: t, warehouse: testserver.Postgres(t), dir: t.ArtifactDir()}
+	r := &rowmill{t: t, warehouse: testwarehouse.New(t), dir: t.ArtifactDir()}
 	r.env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "ROWMILL_") })
 	r.env = append(r.env, "ROWMILL_CONF="+r.dir, "ROWMILL_WAREHOUSE="+r.warehouse.URL, "SHOP_URL="+sourceURL)
 	r.writeConfig(config)

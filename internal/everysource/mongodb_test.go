@@ -11,6 +11,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/rowmill/rowmill/internal/testserver"
+	"github.com/rowmill/rowmill/internal/testwarehouse"
 )
 
 // mixBinaryIDsWithStrings adds a string _id to a collection of binary ones, of which one is not UTF-8. The strategies
@@ -33,7 +34,7 @@ func mixBinaryIDsWithStrings(t *testing.T, binary string) {
 	} {
 		datasets[name] = merge(definition, keys{"source": "origin", "table": "events", "into": "public." + name})
 	}
-	warehouse, config := testserver.Postgres(t), keys{"source": keys{"origin": keys{"url": url}}, "dataset": datasets}
+	warehouse, config := testwarehouse.New(t), keys{"source": keys{"origin": keys{"url": url}}, "dataset": datasets}
 	rowmill, attempt := configure(t, binary, warehouse, config), configureFallible(t, binary, warehouse, config)
 	hasIDs := func(name string, want ...string) {
 		t.Helper()

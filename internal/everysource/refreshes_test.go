@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rowmill/rowmill/internal/testserver"
+	"github.com/rowmill/rowmill/internal/testwarehouse"
 )
 
 // event is a row. Its key rises with its day.
@@ -121,7 +121,7 @@ func (s source) refresh(t *testing.T, binary string) {
 		}
 		definitions[name] = definition
 	}
-	warehouse := testserver.Postgres(t)
+	warehouse := testwarehouse.New(t)
 	rowmill := configure(t, binary, warehouse, keys{"source": keys{"origin": s.settings}, "dataset": definitions})
 	for i, events := range changes {
 		for _, e := range events {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rowmill/rowmill/internal/testserver"
+	"github.com/rowmill/rowmill/internal/testwarehouse"
 )
 
 var stall = flag.Duration("stall", 3*time.Second, "how long the warehouse holds up a commit of followed rows")
@@ -169,7 +170,7 @@ func TestAFollowedSlotThatIsCutShortDoesNotBlameAnOpenTransaction(t *testing.T) 
 	// The open transaction would hold up every other test's slot on a shared server.
 	source := testserver.Dedicated(t, testserver.Engine(*sourceEngine), testserver.LogicalSettings()).Database(t)
 	source.Exec(tallySchema)
-	s := newSite(t, testserver.Postgres(t))
+	s := newSite(t, testwarehouse.New(t))
 	s.write("conf.d/all.toml", tallyDatasets("shop")+"\n[source.shop]\n"+urlSetting(source.URL))
 	_, err := connect(t, source.URL).Exec(t.Context(), `begin; select pg_current_xact_id()`)
 	must(t, err)

@@ -7,13 +7,14 @@ import (
 	"testing"
 
 	"github.com/rowmill/rowmill/internal/testserver"
+	"github.com/rowmill/rowmill/internal/testwarehouse"
 )
 
 const orphans = `select l.id from shop.order_lines l where not exists (select from shop.orders o where o.id = l.order_id)`
 
 // newSales is a site with a group of orders and their lines, which has been loaded once. Each call of sell adds an order and its line.
 func newSales(t *testing.T) (s *site, sell func(context.Context) error) {
-	s, source := newSite(t, testserver.Postgres(t)), testserver.Postgres(t)
+	s, source := newSite(t, testwarehouse.New(t)), testserver.Postgres(t)
 	source.Exec(`create table orders (id serial primary key); create table order_lines (id serial primary key, order_id int not null)`)
 	sell = func(ctx context.Context) error {
 		_, err := source.Query(ctx, `with sold as (insert into orders default values returning id) insert into order_lines (order_id) select id from sold`)

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/rowmill/rowmill/internal/testserver"
+	"github.com/rowmill/rowmill/internal/testwarehouse"
 )
 
 var largeRows = flag.Int("large-rows", 2, "how many rows of 50 MB to load")
@@ -24,7 +25,7 @@ func TestLargeRowsNeedLittleMemory(t *testing.T) {
 
 func loadLargeRows(t *testing.T, source *testserver.Database) {
 	const rowSize, mostCopies = 50_000_000, 10
-	s := newSite(t, testserver.Postgres(t))
+	s := newSite(t, testwarehouse.New(t))
 	source.Exec(fmt.Sprintf(`create table seeds (id int, version int);
 		create view documents as select id, version, repeat(md5(concat(id, version)), %d) as body from seeds`, rowSize/32))
 	for id := range *largeRows {

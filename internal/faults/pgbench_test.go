@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rowmill/rowmill/internal/testserver"
+	"github.com/rowmill/rowmill/internal/testwarehouse"
 )
 
 var (
@@ -45,7 +46,7 @@ func TestUnderPgbenchTheFollowedSumsAgreeAtEveryRead(t *testing.T) {
 		t.Fatalf("pgbench: %v\n%s", err, printed)
 	}
 	source.Exec(`alter table pgbench_history replica identity full`)
-	s := newSite(t, testserver.Postgres(t))
+	s := newSite(t, testwarehouse.New(t))
 	s.write("conf.d/all.toml", fmt.Sprintf("source.shop.url = %q\n%s", source.URL, pgbenchDatasets))
 	s.start("refresh", "--all").exits(0)
 	daemons := []*process{s.daemon(), s.daemon()}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/rowmill/rowmill/internal/testserver"
+	"github.com/rowmill/rowmill/internal/testwarehouse"
 )
 
 // TestAStalledWarehouseNeverShortensAResult holds up a COPY until MariaDB has waited longer than net_write_timeout to send more.
@@ -20,7 +21,7 @@ func TestAStalledWarehouseNeverShortensAResult(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s, source := newSite(t, testserver.Postgres(t)), testserver.MariaDB(t)
+			s, source := newSite(t, testwarehouse.New(t)), testserver.MariaDB(t)
 			source.Exec(`set global net_write_timeout = 1; create table size (n int); insert into size values (0)`)
 			source.Exec(`create function shorten() returns int deterministic no sql begin set session net_write_timeout = ` + c.timeout + `; return 1; end`)
 			s.write("conf.d/all.toml", fmt.Sprintf(`

@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/rowmill/rowmill/internal/testserver"
+	"github.com/rowmill/rowmill/internal/testwarehouse"
 )
 
 func TestAStandbysRecoveryConflictIsRetried(t *testing.T) {
@@ -23,7 +24,7 @@ func TestAStandbysRecoveryConflictIsRetried(t *testing.T) {
 	change(`create table items as select id, md5(id::text) as name from generate_series(1, 20000) id`)
 	standbyHas(`select 1 from items`)
 
-	s := newSite(t, testserver.Postgres(t))
+	s := newSite(t, testwarehouse.New(t))
 	s.write("conf.d/all.toml", fmt.Sprintf(`
 		[source.shop]
 		url = %q

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rowmill/rowmill/internal/testserver"
+	"github.com/rowmill/rowmill/internal/testwarehouse"
 )
 
 var sourceEngine = flag.String("follow-engine", string(testserver.EnginePostgres), `the Postgres whose log is followed, outside the seeded test: "postgres" or "pg18"`)
@@ -66,7 +67,7 @@ type tally struct {
 func newTally(t *testing.T, source *testserver.Database, settings string) tally {
 	t.Helper()
 	source.Exec(tallySchema)
-	s := tally{newSite(t, testserver.Postgres(t)), source}
+	s := tally{newSite(t, testwarehouse.New(t)), source}
 	s.write("conf.d/source.toml", "[source.shop]\n"+settings)
 	s.write("conf.d/shop.toml", tallyDatasets("shop"))
 	s.start("refresh", "--all").exits(0)

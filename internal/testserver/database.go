@@ -26,13 +26,18 @@ type Database struct {
 
 // NewDatabase makes an empty database outside a test. Use Query on it, and Close it.
 func (s *Server) NewDatabase(ctx context.Context) (*Database, error) {
-	d := &Database{Name: fmt.Sprintf("db%d", s.databases.Add(1))}
-	var err error
-	if d.URL, err = s.CreateDatabase(ctx, d.Name); err != nil {
+	name := s.nextName()
+	if _, err := s.CreateDatabase(ctx, name); err != nil {
 		return nil, err
 	}
-	d.client, err = s.connect(d.Name)
-	return d, err
+	return s.open(name)
+}
+
+func (s *Server) nextName() string { return fmt.Sprintf("db%d", s.databases.Add(1)) }
+
+func (s *Server) open(name string) (*Database, error) {
+	client, err := s.connect(name)
+	return &Database{Name: name, URL: s.DatabaseURL(name), client: client}, err
 }
 
 // Database makes an empty database for a test.

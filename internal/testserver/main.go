@@ -62,21 +62,30 @@ func Shared(t testing.TB, engine Engine) *Server {
 	shared.Lock()
 	start, ok := shared.starts[engine]
 	if !ok {
-		start = sync.OnceValues(func() (*Server, error) {
-			server, err := Start(context.Background(), engine, Options{})
-			if err == nil {
-				shared.Lock()
-				defer shared.Unlock()
-				shared.servers = append(shared.servers, server)
-			}
-			return server, err
-		})
+		start = startOnce(engine, map[string]string{})
 		shared.starts[engine] = start
 	}
 	shared.Unlock()
 	server, err := start()
 	require(t, err)
 	return server
+}
+
+// startOnce returns a function whose first call starts a server that lasts until the tests end.
+func startOnce(engine Engine, settings map[string]string) func() (*Server, error) {
+	if engine == EnginePostgres || engine == EnginePostgres18 {
+		// Autovacuum would keep visiting the databases of all the tests that have ended.
+		settings["autovacuum"] = "off"
+	}
+	return sync.OnceValues(func() (*Server, error) {
+		server, err := Start(context.Background(), engine, Options{Settings: settings})
+		if err == nil {
+			shared.Lock()
+			defer shared.Unlock()
+			shared.servers = append(shared.servers, server)
+		}
+		return server, err
+	})
 }
 
 // Dedicated is a server for this test alone, which it may stop, crash and restart.

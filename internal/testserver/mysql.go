@@ -50,7 +50,7 @@ func startMySQL(ctx context.Context, engine Engine, dir string, options Options)
 	}
 	if !options.Durable {
 		m.args = append(m.args, "--innodb-flush-log-at-trx-commit=0", "--innodb-doublewrite=0", "--performance-schema=OFF",
-			"--loose-innodb-log-file-size=16M", "--loose-debug-no-sync")
+			"--loose-innodb-log-file-size=16M", "--loose-debug-no-sync", "--innodb-flush-method=nosync")
 		// A test may follow the binary log. A benchmark has one only if its settings ask for it.
 		maps.Copy(settings, map[string]string{"log_bin": "binlog", "binlog_format": "ROW", "sync_binlog": "0"})
 	}

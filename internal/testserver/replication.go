@@ -21,7 +21,7 @@ func ReplicatedDatabase(t testing.TB, settings map[string]string) (onPrimary, on
 	t.Helper()
 	open := func(server *localpg.Server) *Database {
 		const name = "postgres"
-		client, err := postgresInstance{server}.connect(name)
+		client, err := postgresInstance{Server: server}.connect(name)
 		require(t, err)
 		t.Cleanup(client.close)
 		return &Database{Name: name, URL: server.URL(), t: t, client: client}

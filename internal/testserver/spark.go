@@ -6,7 +6,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 	"testing"
 )
 
@@ -34,6 +37,8 @@ var sparkOptions = []string{
 	"-Dspark.sql.catalogImplementation=in-memory", "-Dspark.log.level=WARN", "-Dspark.sql.shuffle.partitions=1", "-Dspark.sql.leafNodeDefaultParallelism=1",
 	"-Dspark.sql.adaptive.enabled=false", "-Dspark.sql.codegen.wholeStage=false", "-Dspark.sql.codegen.factoryMode=NO_CODEGEN",
 	"-Dspark.sql.artifact.isolation.enabled=false", "-Dspark.sql.thriftServer.interruptOnCancel=true",
+	"-Dspark.sql.ui.explainMode=simple", "-Dspark.sql.lightweightPlanChangeValidation=false", "-Dspark.sql.dataFrameQueryContext.enabled=false",
+	"-Dspark.sql.constraintPropagation.enabled=false", "-XX:MaxJavaStackTraceDepth=32", "-XX:+UseTransparentHugePages",
 }
 
 // Spark runs Spark's Thrift server for this test, and returns its host:port. It takes
@@ -62,7 +67,7 @@ func Spark(t testing.TB, settings map[string]string, javaOptions ...string) stri
 	return Listener(t, dir, func(port int) *exec.Cmd {
 		cmd := exec.Command(java, sparkOptions...)
 		cmd.Args = append(cmd.Args, javaOptions...)
-		cmd.Args = append(cmd.Args, "-Djava.io.tmpdir="+dir, "-cp", dir+":"+filepath.Join(jars, "*"), "org.apache.spark.sql.hive.thriftserver.HiveThriftServer2")
+		cmd.Args = append(cmd.Args, "-Djava.io.tmpdir="+dir, "-cp", dir+":"+sparkClassPath(t, jars), "org.apache.spark.sql.hive.thriftserver.HiveThriftServer2")
 		hive["hive.server2.thrift.port"] = strconv.Itoa(port)
 		for name, value := range hive {
 			cmd.Args = append(cmd.Args, "--hiveconf", name+"="+value)
@@ -70,6 +75,31 @@ func Spark(t testing.TB, settings map[string]string, javaOptions ...string) stri
 		cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "LANG=C.UTF-8", "SPARK_LOCAL_IP=127.0.0.1", "SPARK_LOCAL_HOSTNAME=localhost"}
 		return cmd
 	})
+}
+
+// Java looks for each class in one jar after another, and Spark has nearly 300.
+var (
+	// busyJars have most of the classes that are used, and come first.
+	busyJars = regexp.MustCompile(`^(scala-(library|reflect)|spark-(catalyst|sql|core|common|hive|unsafe)|hadoop-client|hive-(exec|service|common)|log4j|janino|jackson|parquet)`)
+	// idleJars serve machine learning, cluster managers and stores that a Thrift server on one machine never uses.
+	idleJars = regexp.MustCompile(`^(spark-(mllib|graphx|kubernetes|yarn|connect|pipelines|repl)|kubernetes|vertx|breeze|spire|algebra|cats|arpack|blas|lapack|` +
+		`JLargeArrays|JTransforms|scala-compiler|derby|datanucleus|rocksdb|leveldb|netty-(codec-(native|classes|dns|http[23]|socks)|tcnative|resolver-dns))`)
+)
+
+func sparkClassPath(t testing.TB, folder string) string {
+	t.Helper()
+	jars, err := filepath.Glob(filepath.Join(folder, "*.jar"))
+	require(t, err)
+	var first, rest []string
+	for _, jar := range jars {
+		switch name := filepath.Base(jar); {
+		case busyJars.MatchString(name):
+			first = append(first, jar)
+		case !idleJars.MatchString(name):
+			rest = append(rest, jar)
+		}
+	}
+	return strings.Join(slices.Concat(first, rest), ":")
 }
 
 // sparkJars finds pyspark where it is installed alone, or along with Python.

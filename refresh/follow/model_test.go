@@ -22,10 +22,10 @@ import (
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/drivers/postgres"
 	"github.com/rowmill/rowmill/internal/testserver"
+	"github.com/rowmill/rowmill/internal/testwarehouse"
 	"github.com/rowmill/rowmill/refresh"
 	"github.com/rowmill/rowmill/refresh/follow"
 	"github.com/rowmill/rowmill/refresh/spec"
-	"github.com/rowmill/rowmill/sql"
 )
 
 var (
@@ -174,11 +174,10 @@ func newMillOf(t *testing.T, datasets string, sliceBytes int) *mill {
 }
 
 func newMillOn(t *testing.T, database *testserver.Database, datasets string, sliceBytes int) *mill {
-	m := &mill{t: t, source: database, warehouse: testserver.Postgres(t)}
+	m := &mill{t: t, source: database, warehouse: testwarehouse.New(t)}
 	pool, err := pgxpool.New(t.Context(), m.warehouse.URL+"&pool_max_conns=12")
 	m.must(err)
 	t.Cleanup(pool.Close)
-	m.must(sql.Migrate(t.Context(), pool))
 	dir := t.TempDir()
 	m.must(os.WriteFile(filepath.Join(dir, "test.toml"), fmt.Appendf(nil, "source.s.url = %q\n%s", m.source.URL, datasets), 0o600))
 	conf, err := config.Load(dir, config.Options{Drivers: []drivers.Driver{postgres.Driver}})
