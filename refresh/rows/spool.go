@@ -6,9 +6,6 @@ import (
 	"encoding/gob"
 	"io"
 	"slices"
-	"sync"
-
-	"github.com/klauspost/compress/zstd"
 
 	"github.com/rowmill/rowmill/drivers/pgcopy"
 	"github.com/rowmill/rowmill/refresh/spill"
@@ -21,22 +18,10 @@ type Spool struct {
 
 	file    spill.File
 	pending pgcopy.Buffer
-	scratch []byte
-	rows    int64
+	// compressing are the blocks that come after those in file, oldest first.
+	compressing []*compression
+	rows        int64
 }
-
-// The constructors cannot fail with these options. The small window keeps the encoder's memory near the size of one
-// buffer.
-var (
-	compressor = sync.OnceValue(func() *zstd.Encoder {
-		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(pgcopy.BufferSize), zstd.WithLowerEncoderMem(true))
-		return encoder
-	})
-	decompressor = sync.OnceValue(func() *zstd.Decoder {
-		decoder, _ := zstd.NewReader(nil)
-		return decoder
-	})
-)
 
 // Len is the number of rows added.
 func (s *Spool) Len() int64 { return s.rows }
@@ -49,7 +34,7 @@ func (s *Spool) Size() int64 {
 
 // Add appends all of a buffer's rows.
 func (s *Spool) Add(buf *pgcopy.Buffer) error {
-	s.flush()
+	s.storePending()
 	s.rows += int64(buf.Len())
 	s.store(buf)
 	return s.file.Err()
@@ -70,7 +55,7 @@ func (s *Spool) AddEncoded(row pgcopy.Row) error {
 func (s *Spool) countPending() error {
 	s.rows++
 	if s.pending.Full() {
-		s.flush()
+		s.storePending()
 	}
 	return s.file.Err()
 }
@@ -78,19 +63,30 @@ func (s *Spool) countPending() error {
 // AddBlock appends a block from another Spool's Blocks. Both spools must have the same value of Compressed. Len does
 // not count the block's rows.
 func (s *Spool) AddBlock(block []byte) error {
+	s.flush()
 	s.frame(block, nil)
 	return s.file.Err()
 }
 
 // Close frees the space.
-func (s *Spool) Close() { s.file.Close() }
+func (s *Spool) Close() {
+	s.compressing = nil
+	s.file.Close()
+}
 
-func (s *Spool) memory() int { return s.file.Memory() + cap(s.pending.Data) + cap(s.scratch) }
+func (s *Spool) memory() int { return s.file.Memory() + cap(s.pending.Data) + s.compressingSize() }
+
+func (s *Spool) compressingSize() (size int) {
+	for _, block := range s.compressing {
+		size += block.size
+	}
+	return size
+}
 
 // shelve moves the rows that the Spool holds in memory to the shelf.
 func (s *Spool) shelve(shelf *spill.Shelf) error {
 	s.flush()
-	s.pending, s.scratch = pgcopy.Buffer{}, nil
+	s.pending = pgcopy.Buffer{}
 	return shelf.Take(&s.file)
 }
 
@@ -123,7 +119,15 @@ func (s *Spool) Stream(yield func(*pgcopy.Buffer) error) error {
 	})
 }
 
+// flush puts all the rows into file.
 func (s *Spool) flush() {
+	s.storePending()
+	for len(s.compressing) > 0 {
+		s.storeCompressed()
+	}
+}
+
+func (s *Spool) storePending() {
 	s.store(&s.pending)
 	s.pending.Reset()
 }
@@ -132,16 +136,31 @@ func (s *Spool) store(buf *pgcopy.Buffer) {
 	if buf.Len() == 0 {
 		return
 	}
-	block := buf.Data
-	if s.Compressed {
-		s.scratch = compressor().EncodeAll(block, s.scratch[:0])
-		block = s.scratch
-	}
 	var badValues bytes.Buffer
 	if len(buf.BadValues) > 0 {
 		_ = gob.NewEncoder(&badValues).Encode(buf.BadValues) // Plain structs into memory cannot fail.
 	}
-	s.frame(block, badValues.Bytes())
+	if !s.Compressed {
+		s.frame(buf.Data, badValues.Bytes())
+		return
+	}
+	var last *compression
+	if n := len(s.compressing); n > 0 {
+		last = s.compressing[n-1]
+	}
+	s.compressing = append(s.compressing, compress(buf.Data, badValues.Bytes(), last))
+	for s.compressingSize() > mostCompressing {
+		s.storeCompressed()
+	}
+}
+
+// storeCompressed waits for the oldest block that is being compressed, and puts it into file.
+func (s *Spool) storeCompressed() {
+	oldest := s.compressing[0]
+	s.compressing = s.compressing[1:]
+	<-oldest.done
+	s.frame(oldest.block.Data, oldest.badValues)
+	putBuffer(oldest.block)
 }
 
 func (s *Spool) frame(block, badValues []byte) {
