@@ -11,8 +11,9 @@ type Request struct {
 	SQL string
 	// Prepared, if set, is the name under which the SQL has been prepared, with its parameters' types.
 	Prepared string
-	// Params are in text form, nil for NULL.
-	Params [][]byte
+	// Params are nil for NULL. They are in text form, unless ParamFormats has a 1 in their place.
+	Params       [][]byte
+	ParamFormats []int16
 	// ParamOIDs are their types. An OID of 0, or none, lets the server infer the type.
 	ParamOIDs []uint32
 	// Formats has a format for each column: 1 for binary, 0 for text. The default
@@ -61,7 +62,8 @@ func (r Request) send(frontend *pgproto3.Frontend) (order []*Command) {
 	if r.Prepared == "" {
 		frontend.SendParse(&pgproto3.Parse{Query: r.SQL, ParameterOIDs: r.ParamOIDs})
 	}
-	frontend.SendBind(&pgproto3.Bind{DestinationPortal: portal, PreparedStatement: r.Prepared, Parameters: r.Params, ResultFormatCodes: r.Formats})
+	frontend.SendBind(&pgproto3.Bind{DestinationPortal: portal, PreparedStatement: r.Prepared, Parameters: r.Params, ParameterFormatCodes: r.ParamFormats,
+		ResultFormatCodes: r.Formats})
 	frontend.SendDescribe(&pgproto3.Describe{ObjectType: 'P', Name: portal})
 	sendCommands(r.Planned)
 	frontend.SendExecute(&pgproto3.Execute{Portal: portal})

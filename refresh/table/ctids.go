@@ -2,8 +2,10 @@ package table
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
-	"strconv"
+
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/drivers/pgcopy"
@@ -27,39 +29,51 @@ var ErrChanged = drivers.Retryable(errors.New("someone else changed the table's 
 // atCTIDs splits ctids into chunks, and calls run for each. condition selects the chunk's rows under the alias t, and n
 // is how many rows that should be.
 func (t *Table) atCTIDs(ctx context.Context, ctids CTIDs, run func(s *statement, condition string, n int64) error) error {
-	var tuples []byte
+	var tuples []uint64
 	var partition uint32
-	var n int64
 	flush := func() error {
-		if n == 0 {
+		if len(tuples) == 0 {
 			return nil
 		}
 		s := t.statement()
-		condition := "t.ctid = any(" + s.bind("{"+string(tuples[1:])+"}") + "::tid[])"
+		// The subquery hides the list from the planner, which would make an estimate for each of its items.
+		condition := "t.ctid = any((select " + s.bindBinary(tidArray(tuples)) + "::tid[])::tid[])"
 		if t.Inherited {
 			condition += " and t.tableoid = " + s.bindInt(int64(partition)) + "::oid"
 		}
-		count := n
-		tuples, n = tuples[:0], 0
-		// Left to itself, the planner would scan the whole table for a long list, although the ctids come in the
-		// table's order and are cheap to fetch.
+		count := int64(len(tuples))
+		tuples = tuples[:0]
+		// Left to itself, the planner would scan a small table, and search the whole list for each of its rows.
 		return without(ctx, t.conn, []string{"seqscan"}, func() error { return run(s, condition, count) })
 	}
 	err := ctids(func(ctid match.CTID) error {
-		if ctid.Partition != partition || n == ctidsPerStatement {
+		if ctid.Partition != partition || len(tuples) == ctidsPerStatement {
 			if err := flush(); err != nil {
 				return err
 			}
 		}
-		tuples = strconv.AppendUint(append(tuples, `,"(`...), ctid.Tuple>>16, 10)
-		tuples = append(strconv.AppendUint(append(tuples, ','), ctid.Tuple&0xffff, 10), `)"`...)
-		partition, n = ctid.Partition, n+1
+		partition, tuples = ctid.Partition, append(tuples, ctid.Tuple)
 		return nil
 	})
 	if err != nil {
 		return err
 	}
 	return flush()
+}
+
+// tidArray encodes the Tuples of some match.CTIDs as a binary tid[].
+func tidArray(tuples []uint64) []byte {
+	const dimensions, hasNulls, lowerBound, tidSize = 1, 0, 1, 6
+	array := make([]byte, 0, 20+tupleField*len(tuples))
+	for _, word := range []uint32{dimensions, hasNulls, pgtype.TIDOID, uint32(len(tuples)), lowerBound} {
+		array = binary.BigEndian.AppendUint32(array, word)
+	}
+	for _, tuple := range tuples {
+		array = binary.BigEndian.AppendUint32(array, tidSize)
+		array = binary.BigEndian.AppendUint32(array, uint32(tuple>>16))
+		array = binary.BigEndian.AppendUint16(array, uint16(tuple))
+	}
+	return array
 }
 
 // changeAt is atCTIDs for an UPDATE or DELETE. change returns how many rows it changed, and changeAt returns the sum.

@@ -20,13 +20,22 @@ import (
 type statement struct {
 	conn   *pgx.Conn
 	params [][]byte
+	// formats say whether each of params is text or binary.
+	formats []int16
 }
 
 func (t *Table) statement() *statement { return &statement{conn: t.conn} }
 
 // bind adds a parameter, whose type the server infers, and returns its placeholder.
 func (s *statement) bind(text string) string {
-	s.params = append(s.params, append([]byte{}, text...))
+	return s.add(append([]byte{}, text...), pgx.TextFormatCode)
+}
+
+// bindBinary is bind for a value in binary form. The statement must cast it to its type.
+func (s *statement) bindBinary(value []byte) string { return s.add(value, pgx.BinaryFormatCode) }
+
+func (s *statement) add(value []byte, format int16) string {
+	s.params, s.formats = append(s.params, value), append(s.formats, format)
 	return "$" + strconv.Itoa(len(s.params))
 }
 
@@ -34,13 +43,13 @@ func (s *statement) bindInt(n int64) string { return s.bind(strconv.FormatInt(n,
 
 // exec returns the number of rows affected.
 func (s *statement) exec(ctx context.Context, sql string) (int64, error) {
-	tag, err := s.conn.PgConn().ExecParams(ctx, sql, s.params, nil, nil, nil).Close()
+	tag, err := s.conn.PgConn().ExecParams(ctx, sql, s.params, nil, s.formats, nil).Close()
 	return tag.RowsAffected(), err
 }
 
 // texts returns the first column of each row, as text. NULL is empty.
 func (s *statement) texts(ctx context.Context, sql string) ([]string, error) {
-	result := s.conn.PgConn().ExecParams(ctx, sql, s.params, nil, nil, nil).Read()
+	result := s.conn.PgConn().ExecParams(ctx, sql, s.params, nil, s.formats, nil).Read()
 	var texts []string
 	for _, row := range result.Rows {
 		texts = append(texts, string(row[0]))
@@ -59,7 +68,7 @@ func (s *statement) count(ctx context.Context, from string) (int64, error) {
 
 func (s *statement) stream(ctx context.Context, sql string) rows.Stream {
 	return func(yield func(*pgcopy.Buffer) error) error {
-		stream, err := pgstream.Query(ctx, s.conn.PgConn(), sql, s.params, nil)
+		stream, err := pgstream.Start(ctx, s.conn.PgConn(), pgstream.Request{SQL: sql, Params: s.params, ParamFormats: s.formats})
 		if err != nil {
 			return err
 		}
