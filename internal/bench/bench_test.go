@@ -18,7 +18,7 @@ func TestBenchTimesAndChecks(t *testing.T) {
 	}
 	rowmill := filepath.Join(dir, "rowmill")
 	must(buildRowmill(ctx, rowmill, "lite"))
-	tools, err := selectTools("rowmill,floor", []string{rowmill})
+	tools, err := selectTools("rowmill,floor,in-place", []string{rowmill})
 	must(err)
 	cases, err := selectCases("replace-scattered")
 	must(err)
@@ -28,7 +28,7 @@ func TestBenchTimesAndChecks(t *testing.T) {
 
 	r, err := b.run(ctx, cases)
 	must(errors.Join(err, r.fault()))
-	if results := r.Cases[0].Results; len(results) != 2 || results[0].Floors == 0 || results[0].Median.WAL == 0 || results[0].Median.Reader.String() != "not blocked" {
+	if results := r.Cases[0].Results; len(results) != 3 || results[2].Mismatch+results[2].Error != "" || results[0].Floors == 0 || results[0].Median.WAL == 0 || results[0].Median.Reader.String() != "not blocked" {
 		t.Errorf("figures are missing or wrong: %+v", results[0])
 	}
 

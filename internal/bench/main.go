@@ -37,7 +37,7 @@ func main() {
 	flag.IntVar(&o.rows, "rows", 2_000_000, "the rows of the reference workload; some cases take a share of them")
 	flag.IntVar(&o.runs, "runs", 3, "the runs of each tool, of which the median counts")
 	flag.StringVar(&o.cases, "cases", "*", "comma-separated `patterns` of the cases to run")
-	flag.StringVar(&o.tools, "tools", "", "comma-separated `names`: rowmill, floor, ingestr, pgcopydb, pgloader, dlt, subscription (default: all that are on PATH)")
+	flag.StringVar(&o.tools, "tools", "", "comma-separated `names`: rowmill, floor, in-place, ingestr, pgcopydb, pgloader, dlt, subscription (default: all that are on PATH)")
 	flag.StringVar(&o.tags, "tags", "", "build `tags` for rowmill")
 	flag.StringVar(&o.dir, "dir", "", "the `folder` whose disk holds the data during the run (default: the temporary one)")
 	flag.StringVar(&o.json, "json", "", "write every figure to this `file`")

@@ -106,7 +106,7 @@ func selectTools(names string, rowmills []string) (tools []*tool, err error) {
 			tools = append(tools, t)
 		}
 	}
-	for _, t := range []*tool{floorTool(), ingestrTool(), pgcopydbTool(), pgloaderTool(), dltTool(), subscriptionTool()} {
+	for _, t := range []*tool{floorTool(), inPlaceTool(), ingestrTool(), pgcopydbTool(), pgloaderTool(), dltTool(), subscriptionTool()} {
 		if !take(t.name) {
 			continue
 		}
@@ -117,7 +117,7 @@ func selectTools(names string, rowmills []string) (tools []*tool, err error) {
 		}
 	}
 	if len(wanted) > 0 {
-		return nil, fmt.Errorf("unknown tool %q; there are rowmill, floor, ingestr, pgcopydb, pgloader, dlt and subscription", wanted[0])
+		return nil, fmt.Errorf("unknown tool %q; there are rowmill, floor, in-place, ingestr, pgcopydb, pgloader, dlt and subscription", wanted[0])
 	}
 	return tools, nil
 }
