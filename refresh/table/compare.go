@@ -64,7 +64,7 @@ func (t *Table) Matching(ctx context.Context, scope Scope, stage *Stage) CTIDs {
 		s := t.statement()
 		ctid, tail := t.ctidColumns()
 		query := "select " + ctid + " from " + t.Name.SQL() + " t where exists (select from " + stage.SQL + " s where " + t.joinWithin(s, scope, rows.Names(stage.Columns)) + ")"
-		return decodeCTIDs(s.stream(ctx, query), tail)(visit)
+		return t.joiningAnyColumns(ctx, scope.Constants, stage, func() error { return decodeCTIDs(s.stream(ctx, query), tail)(visit) })
 	}
 }
 
@@ -74,7 +74,10 @@ func (t *Table) Lacking(ctx context.Context, scope Scope, stage *Stage, columns 
 		return rows.Empty
 	}
 	s := t.statement()
-	return s.stream(ctx, "select * from "+stage.SQL+" s where not exists (select from "+t.Name.SQL()+" t where "+t.joinWithin(s, scope, columns)+")")
+	query := "select * from " + stage.SQL + " s where not exists (select from " + t.Name.SQL() + " t where " + t.joinWithin(s, scope, columns) + ")"
+	return func(yield func(*pgcopy.Buffer) error) error {
+		return t.joiningAnyColumns(ctx, scope.Constants, stage, func() error { return s.stream(ctx, query)(yield) })
+	}
 }
 
 // decodeCTIDs decodes rows that have just the columns of ctidColumns. size is as that returned it.
