@@ -65,6 +65,7 @@ type benchCase struct {
 var (
 	changeNewest    = []string{"update items set {touch} where id > {rows} * 0.99"}
 	changeScattered = []string{"update items set {touch} where id % 100 = 1"}
+	changeMixed     = []string{"update items set {touch} where id % 200 = 0", "delete from items where id % 200 = {round}"}
 	changeAll       = []string{"update items set {touch}", "cluster items using items_pkey"}
 	changeHalf      = []string{"delete from items where id % 4 = 0", "update items set {touch} where id % 3 = 0", "cluster items using items_pkey"}
 	shuffle         = []string{"create index shuffled on items (hashint8extended(id, {round}))", "cluster items using shuffled", "drop index shuffled"}
@@ -121,6 +122,7 @@ func allCases() []benchCase {
 		{name: "replace-none", title: "Replace, nothing changed", workload: pg, action: refresh},
 		{name: "replace-newest", title: "Replace, newest 1% changed", workload: pg, action: refresh, change: changeNewest},
 		{name: "replace-scattered", title: "Replace, scattered 1% changed", workload: pg, action: refresh, change: changeScattered},
+		{name: "replace-mixed", title: "Replace, scattered 0.5% changed and 0.5% deleted", workload: pg, action: refresh, change: changeMixed},
 		{name: "replace-all", title: "Replace, every row changed", workload: pg, action: refresh, change: changeAll},
 		{name: "replace-half", title: "Replace, a quarter deleted and a third of the rest changed", workload: pg, action: refresh, change: changeHalf, restore: restoreQuarter},
 		{name: "replace-shuffled", title: "Replace, same rows in another order", workload: pg, action: refresh, change: shuffle},
