@@ -45,7 +45,7 @@ func inChosen(b drivers.Buckets) string {
 	if slices.Max(b.Chosen) == 0 {
 		return "false"
 	}
-	return fmt.Sprintf("pg_catalog.get_bit(pg_catalog.decode('%x', 'hex'), (%s & %d)::int) = 1", b.Chosen, hash(b.Key), b.Count-1)
+	return fmt.Sprintf("pg_catalog.get_bit(pg_catalog.decode('%x', 'hex'), %s) = 1", b.Chosen, bucket(b))
 }
 
 // writtenSince compares ages, since ids wrap around. A frozen row of an earlier lap may seem recent, and is then only read in vain.
@@ -53,17 +53,27 @@ func writtenSince(horizon int64) string {
 	return fmt.Sprintf("(pg_catalog.age(xmin) <= (select pg_catalog.age('%d'::pg_catalog.xid)) and pg_catalog.age(xmin) >= 0)", uint32(horizon))
 }
 
-// hash takes all of each column into account. Without its seed, the hash of a bigint would fold the two halves together.
-func hash(key []drivers.Column) string {
+// bucket is the number of a row's bucket. Eight neighbouring integers share one, since they are usually stored side by
+// side. That halves the time of a digest, in which the server otherwise misses the CPU's cache for each row.
+func bucket(b drivers.Buckets) string {
+	return fmt.Sprintf("(%s & %d)::int", hash(b.Key, 3), b.Count-1)
+}
+
+// hash takes all of each column into account, except for the lowest bits of the last one if that is an integer.
+// Without its seed, the hash of a bigint would fold the two halves together.
+func hash(key []drivers.Column, ignoredBits int) string {
 	sql := "0"
-	for _, column := range key {
-		switch name := (pgx.Identifier{column.Name}).Sanitize(); {
+	for i, column := range key {
+		switch value := (pgx.Identifier{column.Name}).Sanitize(); {
 		case column.Type.IsInteger():
-			sql = fmt.Sprintf("pg_catalog.hashint8extended(%s::int8, %[1]s::int8 # %s)", name, sql)
+			if i == len(key)-1 && ignoredBits > 0 {
+				value = fmt.Sprintf("(%s::int8 >> %d)", value, ignoredBits)
+			}
+			sql = fmt.Sprintf("pg_catalog.hashint8extended(%s::int8, %[1]s::int8 # %s)", value, sql)
 		case column.Type == pgcopy.UUID:
-			sql = fmt.Sprintf("pg_catalog.uuid_hash_extended(%s::uuid, %s)", name, sql)
+			sql = fmt.Sprintf("pg_catalog.uuid_hash_extended(%s::uuid, %s)", value, sql)
 		default:
-			sql = fmt.Sprintf(`pg_catalog.hashtextextended(%s::text collate "C", %s)`, name, sql)
+			sql = fmt.Sprintf(`pg_catalog.hashtextextended(%s::text collate "C", %s)`, value, sql)
 		}
 	}
 	return sql
@@ -72,8 +82,8 @@ func hash(key []drivers.Column) string {
 // DigestSQL yields a text for each bucket that has rows of a from clause: its number, and the sum of its keys' hashes.
 // The offset keeps the planner from expecting a group for each key, and so from sorting them.
 func DigestSQL(buckets drivers.Buckets, from string) string {
-	return fmt.Sprintf("select (hash & %[1]d) || ' ' || pg_catalog.sum(hash) from (select %s as hash %s offset 0) hashes group by hash & %[1]d",
-		buckets.Count-1, hash(buckets.Key), from)
+	return fmt.Sprintf("select bucket || ' ' || pg_catalog.sum(hash) from (select %s, %s %s offset 0) hashes (bucket, hash) group by bucket",
+		bucket(buckets), hash(buckets.Key, 0), from)
 }
 
 // Differing returns the buckets with those chosen in which the digests of two tables differ.

@@ -126,9 +126,10 @@ const maxBuckets = 1 << 15
 // differ.
 //
 // The source sends a digest of each bucket, and then all the keys of the buckets that differ. Large buckets mean fewer
-// digests, and small ones fewer keys. So the aim is 64 keys to a bucket, or as few as 16 if many differ.
+// digests, and small ones fewer keys. The sum is least when there are about as many of each, but a bucket should have
+// some 16 keys to be worth its digest.
 func bucketCount(keys, differing int64) int {
-	wanted := min(max(8*differing, keys/64), keys/16)
+	wanted := min(int64(math.Sqrt(float64(keys)*float64(differing))), keys/16)
 	return min(max(1<<bits.Len64(uint64(wanted)), 8), maxBuckets)
 }
 
@@ -163,7 +164,9 @@ func bucketsToCheck(ctx context.Context, in Input, query drivers.Query, shape dr
 		return nil, nil, err
 	}
 	err = txn.Discard(ctx, in.Conn, func() error {
-		buckets, err := differingBuckets(ctx, in, query, liveRows(in), key, bucketCount(in.Table.Estimate, 0))
+		// Nothing tells how many keys are gone. This guess gives about 64 keys to a bucket.
+		count := bucketCount(in.Table.Estimate, in.Table.Estimate/4096+1)
+		buckets, err := differingBuckets(ctx, in, query, liveRows(in), key, count)
 		atSource, inTable = &buckets, buckets.By(key.stored)
 		return err
 	})
