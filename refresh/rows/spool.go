@@ -122,6 +122,10 @@ func (s *Spool) Stream(yield func(*pgcopy.Buffer) error) error {
 // flush puts all the rows into file.
 func (s *Spool) flush() {
 	s.storePending()
+	s.flushCompressed()
+}
+
+func (s *Spool) flushCompressed() {
 	for len(s.compressing) > 0 {
 		s.storeCompressed()
 	}
@@ -142,6 +146,12 @@ func (s *Spool) store(buf *pgcopy.Buffer) {
 	}
 	if !s.Compressed {
 		s.frame(buf.Data, badValues.Bytes())
+		return
+	}
+	if len(buf.Data) > mostCompressing {
+		// A copy of a very large row would cost more than the wait.
+		s.flushCompressed()
+		s.frame(compressor().EncodeAll(buf.Data, nil), badValues.Bytes())
 		return
 	}
 	var last *compression

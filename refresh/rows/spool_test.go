@@ -11,7 +11,13 @@ import (
 func TestACompressedSpoolKeepsItsRowsInOrderInBoundedMemory(t *testing.T) {
 	t.Parallel()
 	const rowCount = 300
-	valueOf := func(row int) []byte { return bytes.Repeat([]byte{byte(row), byte(row >> 8)}, 50_000) }
+	valueOf := func(row int) []byte {
+		repeats := 50_000
+		if row%101 == 0 {
+			repeats = mostCompressing
+		}
+		return bytes.Repeat([]byte{byte(row), byte(row >> 8)}, repeats)
+	}
 	spool := Spool{Compressed: true}
 	defer spool.Close()
 	var buf pgcopy.Buffer
