@@ -62,6 +62,7 @@ func startKDC(t *testing.T) string {
 }
 
 func TestKerberos(t *testing.T) {
+	testserver.SkipIfShort(t)
 	t.Parallel()
 	dir := startKDC(t)
 	address := testserver.Spark(t, map[string]string{

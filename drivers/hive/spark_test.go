@@ -32,6 +32,7 @@ var quote = sqlsource.QuoteWith("`", "`")
 
 // TestOnSpark holds all that needs the Spark server, Databricks too, so that it starts just once.
 func TestOnSpark(t *testing.T) {
+	testserver.SkipIfShort(t)
 	t.Parallel()
 	server := &spark{address: testserver.Spark(t, nil)}
 	server.exec = executor(t, server.settings(testserver.SparkPassword))

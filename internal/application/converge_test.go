@@ -30,6 +30,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestEveryTableConvergesOrSaysWhatToDo(t *testing.T) {
+	testserver.SkipIfShort(t)
 	for stream, d := range []dialect{postgres, mariaDB} {
 		t.Run(d.name, func(t *testing.T) {
 			t.Parallel()

@@ -6,9 +6,12 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/rowmill/rowmill/internal/testserver"
 )
 
 func TestBenchTimesAndChecks(t *testing.T) {
+	testserver.SkipIfShort(t)
 	ctx, dir := t.Context(), t.TempDir()
 	must := func(err error) {
 		t.Helper()

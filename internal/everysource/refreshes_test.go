@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rowmill/rowmill/internal/testserver"
 	"github.com/rowmill/rowmill/internal/testwarehouse"
 )
 
@@ -89,6 +90,7 @@ func merge(tables ...keys) keys {
 }
 
 func TestEverySource(t *testing.T) {
+	testserver.SkipIfShort(t)
 	binary := build(t)
 	t.Run("On Spark", func(t *testing.T) {
 		t.Parallel()

@@ -20,6 +20,7 @@ const gateFollowedCommits = `create constraint trigger follow_gate after insert 
 	for each row when (new.kind = 'follow') execute function gate()`
 
 func TestAFollowedCommitThatWasNeverAcknowledgedIsNotRepeated(t *testing.T) {
+	testserver.SkipIfShort(t)
 	t.Parallel()
 	source := followedPostgres(t)
 	toSource, sourceURL := source.Proxy()
@@ -62,6 +63,7 @@ func TestAFollowedCommitThatWasNeverAcknowledgedIsNotRepeated(t *testing.T) {
 }
 
 func TestAFollowedSourceFailsOverToAStandbyThatLacksItsLastCommits(t *testing.T) {
+	testserver.SkipIfShort(t)
 	t.Parallel()
 	primary, standby := testserver.ReplicatedDatabase(t, testserver.LogicalSettings())
 	toPrimary, url := primary.Proxy()
@@ -90,6 +92,7 @@ func TestAFollowedSourceFailsOverToAStandbyThatLacksItsLastCommits(t *testing.T)
 }
 
 func TestAFollowedLogOutlastsAWarehouseThatStallsPastTheSendersTimeout(t *testing.T) {
+	testserver.SkipIfShort(t)
 	t.Parallel()
 	source := followedPostgres(t)
 	source.Exec(`alter database ` + source.Name + ` set wal_sender_timeout = '1s'`)
@@ -118,6 +121,7 @@ func TestAFollowedLogOutlastsAWarehouseThatStallsPastTheSendersTimeout(t *testin
 }
 
 func TestAFollowedTableJoinsUnderLoad(t *testing.T) {
+	testserver.SkipIfShort(t)
 	t.Parallel()
 	source := followedPostgres(t)
 	s := newTally(t, source, urlSetting(source.URL))
@@ -143,6 +147,7 @@ func TestAFollowedTableJoinsUnderLoad(t *testing.T) {
 }
 
 func TestALogIsFollowedThroughSSHAndABrokenTunnel(t *testing.T) {
+	testserver.SkipIfShort(t)
 	t.Parallel()
 	source := followedPostgres(t)
 	server := testserver.OpenSSH(t, "PermitOpen "+source.Address())
@@ -166,6 +171,7 @@ func TestALogIsFollowedThroughSSHAndABrokenTunnel(t *testing.T) {
 }
 
 func TestAFollowedSlotThatIsCutShortDoesNotBlameAnOpenTransaction(t *testing.T) {
+	testserver.SkipIfShort(t)
 	t.Parallel()
 	// The open transaction would hold up every other test's slot on a shared server.
 	source := testserver.Dedicated(t, testserver.Engine(*sourceEngine), testserver.LogicalSettings()).Database(t)

@@ -40,6 +40,7 @@ func newSales(t *testing.T) (s *site, sell func(context.Context) error) {
 }
 
 func TestAKilledGroupCommitsNoMember(t *testing.T) {
+	testserver.SkipIfShort(t)
 	t.Parallel()
 	s, sell := newSales(t)
 	s.warehouse.Exec(gateFunction)
@@ -66,6 +67,7 @@ func TestAKilledGroupCommitsNoMember(t *testing.T) {
 }
 
 func TestLinesAreNeverWithoutTheirOrder(t *testing.T) {
+	testserver.SkipIfShort(t)
 	t.Parallel()
 	s, sell := newSales(t)
 	ctx, stop := context.WithCancel(t.Context())

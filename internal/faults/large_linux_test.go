@@ -14,6 +14,7 @@ import (
 var largeRows = flag.Int("large-rows", 2, "how many rows of 50 MB to load")
 
 func TestLargeRowsNeedLittleMemory(t *testing.T) {
+	testserver.SkipIfShort(t)
 	if testserver.RaceEnabled() {
 		t.Skip("the race detector multiplies the memory that a process uses")
 	}

@@ -40,6 +40,7 @@ const (
 )
 
 func TestUnderPgbenchTheFollowedSumsAgreeAtEveryRead(t *testing.T) {
+	testserver.SkipIfShort(t)
 	t.Parallel()
 	source, pgbench := followedPostgres(t), testserver.Program(t, string(testserver.EnginePostgres18), "pgbench")
 	if printed, err := exec.Command(pgbench, "--initialize", "--quiet", source.URL).CombinedOutput(); err != nil {

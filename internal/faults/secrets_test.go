@@ -17,6 +17,7 @@ import (
 
 // TestNoSecretShows makes each kind of source and delivery fail in each way, with a secret in each place that takes one.
 func TestNoSecretShows(t *testing.T) {
+	testserver.SkipIfShort(t)
 	t.Parallel()
 	s := &plantedSite{site: newSite(t, testserver.Postgres(t))}
 	// The warehouse's own password is one more.

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/rowmill/rowmill/internal/testserver"
 )
 
 var (
@@ -25,6 +27,7 @@ const (
 )
 
 func TestSeededFaults(t *testing.T) {
+	testserver.SkipIfShort(t)
 	t.Parallel()
 	c := newCluster(t, *seed)
 	random, began := rand.New(rand.NewPCG(*seed, 0)), time.Now()

@@ -10,6 +10,7 @@ import (
 
 // TestAStalledWarehouseNeverShortensAResult holds up a COPY until MariaDB has waited longer than net_write_timeout to send more.
 func TestAStalledWarehouseNeverShortensAResult(t *testing.T) {
+	testserver.SkipIfShort(t)
 	t.Parallel()
 	const rows = 60_000
 	for name, c := range map[string]struct {

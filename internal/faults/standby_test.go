@@ -11,6 +11,7 @@ import (
 )
 
 func TestAStandbysRecoveryConflictIsRetried(t *testing.T) {
+	testserver.SkipIfShort(t)
 	t.Parallel()
 	primaryURL, standbyURL := testserver.Replication(t, map[string]string{"max_standby_streaming_delay": "0"})
 	primary, standby := connect(t, primaryURL), connect(t, standbyURL)
