@@ -79,7 +79,8 @@ func TestAGroupFailsRevertsAndReplaysAsOne(t *testing.T) {
 	s.source.Exec(`update lines set order_id = 2 where id = 3`)
 	s.run("refresh sales", 0)
 	batch := s.warehouse.Rows(`select last_batch from rowmill.datasets where name = 'orders'`)[0]
-	s.run("revert "+batch, 0, "lines: batch", "orders: batch "+batch+" reverted")
+	other := s.warehouse.Rows(`select last_batch from rowmill.datasets where name = 'lines'`)[0]
+	s.run("revert "+batch, 0, "lines: batch", "orders: batch "+batch+" reverted", "rowmill replay "+other)
 	s.want(ordersAndLines, "1|2")
 	s.run("replay "+batch, 0, "lines: batch", "orders: batch "+batch+" replayed")
 	s.want(ordersAndLines, "2|3")

@@ -204,13 +204,13 @@ func (r *jobReport) resultsOf(ctx context.Context, status jobs.Status) (results 
 	for _, batch := range batches {
 		result := whole
 		result.Dataset, result.Batch = batch.Dataset, &batch
-		if status.Kind == jobs.Revert && !status.Since && !r.json {
-			result.wayBack = wayBack(ctx, r.pool, batch)
-		}
 		if batch.Dataset != status.Unit {
 			result.Group = status.Unit
 		}
 		results = append(results, result)
+	}
+	if status.Kind == jobs.Revert && !status.Since && !r.json {
+		addWaysBack(ctx, r.pool, results)
 	}
 	return results, nil
 }

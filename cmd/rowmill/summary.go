@@ -11,6 +11,7 @@ import (
 
 	"github.com/rowmill/rowmill/daemon/jobs"
 	"github.com/rowmill/rowmill/daemon/warehouse"
+	"github.com/rowmill/rowmill/refresh/ledger"
 	"github.com/rowmill/rowmill/refresh/spec"
 )
 
@@ -46,15 +47,21 @@ func summaries(status jobs.Status, results []jobResult) (lines []summaryLine) {
 	return lines
 }
 
-// wayBack returns the command that would bring back what a revert of the batch took away, or "" if that would be refused.
-func wayBack(ctx context.Context, pool *pgxpool.Pool, b warehouse.Batch) string {
-	switch {
-	case cameFromComparing(b) && jobs.WouldAccept(ctx, pool, b.Dataset):
-		return "rowmill verify " + spec.ShellWord(b.Dataset) + " --repair"
-	case jobs.WouldReplay(ctx, pool, b.Dataset, b.ID):
-		return fmt.Sprintf("rowmill replay %d", b.ID)
-	default:
-		return ""
+// addWaysBack gives each result of a revert the command that would bring back what it took away, unless that would be
+// refused. Their batches must have committed together.
+func addWaysBack(ctx context.Context, pool *pgxpool.Pool, results []jobResult) {
+	isReverted := func(r jobResult) bool { return r.Batch.Status == string(ledger.Reverted) }
+	// The question covers every batch of a group, so to ask it for each would take quadratic time.
+	first := slices.IndexFunc(results, isReverted)
+	canReplay := first >= 0 && jobs.CanReplay(ctx, pool, results[first].Batch.ID)
+	for i, result := range results {
+		switch b := result.Batch; {
+		case !jobs.WouldAccept(ctx, pool, b.Dataset):
+		case cameFromComparing(*b):
+			results[i].wayBack = "rowmill verify " + spec.ShellWord(b.Dataset) + " --repair"
+		case canReplay && isReverted(result):
+			results[i].wayBack = fmt.Sprintf("rowmill replay %d", b.ID)
+		}
 	}
 }
 

@@ -17,8 +17,8 @@ func WouldAccept(ctx context.Context, pool *pgxpool.Pool, dataset string) bool {
 	return err == nil
 }
 
-// WouldReplay is WouldAccept for the replay of a batch, which is of that dataset.
-func WouldReplay(ctx context.Context, pool *pgxpool.Pool, dataset string, batch int64) bool {
+// CanReplay reports whether a batch is fit to be replayed, with all those that committed with it. Any error counts as a refusal.
+func CanReplay(ctx context.Context, pool *pgxpool.Pool, batch int64) bool {
 	refusal := pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error { return undo.MayReplay(ctx, conn.Conn(), batch) })
-	return refusal == nil && WouldAccept(ctx, pool, dataset)
+	return refusal == nil
 }
