@@ -162,11 +162,12 @@ func (s *session) follow(ctx context.Context) (err error) {
 				return err
 			}
 		}
+		// The wait for a window counts towards the pause. So an idle session does not pause, and takes a change at once.
+		began := time.Now()
 		w, err := s.await(ctx, pace)
 		if err != nil {
 			return err
 		}
-		began := time.Now()
 		isBusy, err := s.step(ctx, w)
 		if err != nil || !s.isContinuous && len(s.pending) == 0 {
 			return err
