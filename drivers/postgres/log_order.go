@@ -2,13 +2,10 @@ package postgres
 
 import (
 	"encoding/binary"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
 
-	"github.com/rowmill/rowmill/drivers"
 	"github.com/rowmill/rowmill/drivers/sealed"
 )
 
@@ -17,11 +14,11 @@ import (
 // Without that option, Postgres writes a transaction that outgrows logical_decoding_work_mem to disk, and reads it back
 // at the commit. That takes longer than all the rest of the decoding. With the option, it sends such a transaction in
 // parts, among other transactions, before it knows whether it commits. commitOrder holds those parts until the commit.
+//
+// No transaction that commits may have rolled back to a savepoint. See hasRollbackSQL.
 type commitOrder struct {
 	// next returns the server's next message, which is valid until the next call.
 	next func() (message, error)
-	// rolledBack returns those of a committed transaction's subtransactions that were rolled back.
-	rolledBack func(subtransactions []uint32) (map[uint32]bool, error)
 
 	// file has the blocks of all the transactions. It is encrypted, because their values are not yet masked.
 	file     *sealed.File
@@ -45,11 +42,10 @@ const fullBlock = 1 << 20
 
 // replay is what is left to pass on of a held transaction.
 type replay struct {
-	id uint32
-	// messages are from the block that was read last, and blocks are those after it.
-	messages []message
-	blocks   []block
-	commit   message
+	// unread is the rest of the block that was read last, and blocks are those after it.
+	unread message
+	blocks []block
+	commit message
 }
 
 // receive returns the next message, which is valid until the next call.
@@ -63,10 +59,6 @@ func (o *commitOrder) receive() (message, error) {
 		case 'S':
 			if err := o.holdPart(body.uint32()); err != nil {
 				return nil, err
-			}
-		case 'A':
-			if transaction, aborted := body.uint32(), body.uint32(); aborted == transaction {
-				delete(o.held, transaction)
 			}
 		case 'c':
 			return o.beginReplay(body), nil
@@ -129,7 +121,7 @@ func (o *commitOrder) writeBlock(transaction uint32) (err error) {
 // beginReplay takes the body of a Stream Commit message, and returns the Begin message of its transaction.
 func (o *commitOrder) beginReplay(body message) message {
 	id := body.uint32()
-	o.replay = &replay{id: id, blocks: o.held[id], commit: slices.Concat(message{'C'}, body)}
+	o.replay = &replay{blocks: o.held[id], commit: slices.Concat(message{'C'}, body)}
 	delete(o.held, id)
 
 	body.skip(1)
@@ -141,80 +133,26 @@ func (o *commitOrder) beginReplay(body message) message {
 
 func (o *commitOrder) continueReplay() (message, error) {
 	r := o.replay
-	for len(r.messages) == 0 {
+	if len(r.unread) == 0 {
 		if len(r.blocks) == 0 {
 			o.replay = nil
 			return r.commit, nil
 		}
-		var err error
-		if r.messages, err = o.readBlock(r.id, r.blocks[0]); err != nil {
-			return nil, err
+		b := r.blocks[0]
+		o.buffer = slices.Grow(o.buffer[:0], b.size)[:b.size]
+		if _, err := o.file.ReadAt(o.buffer, b.offset); err != nil {
+			return nil, fmt.Errorf("reading a temporary file: %w", err)
 		}
-		r.blocks = r.blocks[1:]
+		r.unread, r.blocks = o.buffer, r.blocks[1:]
 	}
-	data := r.messages[0]
-	r.messages = r.messages[1:]
+	data := r.unread.take(int(r.unread.uint32()))
 	// Remove the transaction ID that follows the message's type.
 	data[4] = data[0]
 	return data[4:], nil
 }
 
-// readBlock returns a block's messages, without the changes that were rolled back to a savepoint.
-//
-// It does not go by Stream Abort messages. Postgres sends none for a subtransaction that it had written to disk before
-// it began to send parts, although it does send that subtransaction's changes.
-func (o *commitOrder) readBlock(transaction uint32, b block) ([]message, error) {
-	o.buffer = slices.Grow(o.buffer[:0], b.size)[:b.size]
-	if _, err := o.file.ReadAt(o.buffer, b.offset); err != nil {
-		return nil, fmt.Errorf("reading a temporary file: %w", err)
-	}
-	var messages []message
-	var subtransactions []uint32
-	for rest := message(o.buffer); len(rest) > 0; {
-		data := rest.take(int(rest.uint32()))
-		messages = append(messages, data)
-		if id := senderOf(data); id != transaction {
-			subtransactions = append(subtransactions, id)
-		}
-	}
-	if subtransactions == nil {
-		return messages, nil
-	}
-	isRolledBack, err := o.rolledBack(slices.Compact(subtransactions))
-	// The description of a relation stays, because Postgres may not send it again for the changes that follow.
-	return slices.DeleteFunc(messages, func(data message) bool { return data[0] != 'R' && isRolledBack[senderOf(data)] }), err
-}
-
-// senderOf returns the ID of the transaction or subtransaction that a held message belongs to.
-func senderOf(data message) uint32 { return binary.BigEndian.Uint32(data[1:]) }
-
 func (o *commitOrder) close() {
 	if o.file != nil {
 		_ = o.file.Close()
 	}
-}
-
-const statusesSQL = `
-select pg_catalog.json_agg(pg_catalog.pg_xact_status(id::pg_catalog.xid8) order by place)
-from pg_catalog.json_array_elements_text($1) with ordinality given (id, place)`
-
-// rolledBack asks the source which of these subtransactions were rolled back. The slot makes it remember that.
-func (r *logReader) rolledBack(subtransactions []uint32) (map[uint32]bool, error) {
-	ids := make([]uint64, len(subtransactions))
-	for i, id := range subtransactions {
-		ids[i] = r.log.withEpoch(id)
-	}
-	list, _ := json.Marshal(ids) // Numbers cannot fail.
-	statuses, err := ask[[]string](r.ctx, r.control, statusesSQL, string(list))
-	if err != nil {
-		return nil, err
-	}
-	if slices.Contains(statuses, "") {
-		return nil, drivers.Retryable(errors.New("the server no longer knows whether a savepoint in its log was rolled back"))
-	}
-	isRolledBack := map[uint32]bool{}
-	for i, status := range statuses {
-		isRolledBack[subtransactions[i]] = status == "aborted"
-	}
-	return isRolledBack, nil
 }

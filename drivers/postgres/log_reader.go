@@ -77,7 +77,6 @@ func (r *logReader) start(tables []drivers.LogTable) (err error) {
 	if r.peek == nil {
 		return r.startStream()
 	}
-	r.peek.inOrder = commitOrder{next: r.peek.receive, rolledBack: r.rolledBack, held: map[uint32][]block{}}
 	return r.checkSlot()
 }
 

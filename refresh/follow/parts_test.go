@@ -16,9 +16,14 @@ import (
 const (
 	partsDatasets = `
 dataset.items  = { source = "s", table = "items", strategy = "replace", follow = true }
+dataset.events = { source = "s", table = "events", strategy = "replace", follow = true }
 dataset.visits = { source = "s", table = "visits", strategy = "replace", follow = true }`
 	partsSchema = `create table items (id int primary key, name int, body text); alter table items alter body set storage external;
-		create table visits (n int); alter table visits replica identity full`
+		create table visits (n int); alter table visits replica identity full;
+		create table events (id int primary key) partition by range (id);
+		create table early_events partition of events for values from (0) to (100);
+		create table late_events (id int primary key);
+		create table unfollowed (n int)`
 )
 
 // Postgres sends a transaction in parts once it outgrows logical_decoding_work_mem.
@@ -34,13 +39,13 @@ func TestTransactionsThatAreSentInPartsArriveWhole(t *testing.T) {
 			m.source.Exec(partsSchema)
 			m.refreshAll()
 
-			m.rollBackASavepointThatWasReadPast()
-			m.rollBackANewColumn()
 			m.interleave(*seeds)
-			m.want(`select dataset, reason from rowmill.batches where kind <> 'follow' and rows_read > 0`, nil)
 			if sent := m.source.Rows(`select stream_txns > 0 from pg_stat_replication_slots`); sent[0] != "t" {
 				t.Error("no transaction was sent in parts")
 			}
+			m.rollBackASavepointDuringWhichAPartitionWasAttached()
+			m.rollBackASavepointThatWasReadPast()
+			m.want(`select dataset, reason from rowmill.batches where kind <> 'follow' and reason <> 'it began to follow the log'`, nil)
 		})
 	}
 }
@@ -61,12 +66,12 @@ func (m *mill) catchUpOnBacklog() {
 	m.t.Helper()
 	m.source.Exec(`select pg_logical_emit_message(true, 'padding', repeat('x', 5000000))`)
 	m.must(m.run(m.members[0], refresh.KindRefresh))
-	for _, query := range []string{`select id, name, md5(body) from %s.items order by id`, `select n, count(*) from %s.visits group by n order by n`} {
+	for _, query := range []string{`select id, name, md5(body) from %s.items order by id`, `select n, count(*) from %s.visits group by n order by n`, `select id from %s.events order by id`} {
 		m.want(fmt.Sprintf(query, "s"), m.source.Rows(fmt.Sprintf(query, "public")))
 	}
 }
 
-// Postgres sends this savepoint's rows, but does not say that it was rolled back.
+// In parts, Postgres would send this savepoint's rows, and not say that it was rolled back.
 func (m *mill) rollBackASavepointThatWasReadPast() {
 	run := m.session()
 	run(`begin; insert into visits values (0); savepoint a; insert into visits select generate_series(1, 10000)`)
@@ -75,10 +80,13 @@ func (m *mill) rollBackASavepointThatWasReadPast() {
 	m.catchUpOnBacklog()
 }
 
-func (m *mill) rollBackANewColumn() {
-	m.session()(`begin; insert into visits select generate_series(1, 1000);
-		savepoint a; alter table visits add page text; insert into visits select generate_series(1, 1000), 'x'; rollback to a;
-		insert into visits values (-3); commit; insert into visits values (-4)`)
+// In parts, Postgres would leave out the row of the new partition.
+func (m *mill) rollBackASavepointDuringWhichAPartitionWasAttached() {
+	run := m.session()
+	run(`begin; insert into visits values (0); savepoint a; insert into unfollowed values (0)`)
+	m.source.Exec(`alter table events attach partition late_events for values from (100) to (200)`)
+	m.catchUpOnBacklog()
+	run(`insert into unfollowed select generate_series(1, 3000); rollback to a; insert into events values (1), (101); commit`)
 	m.catchUpOnBacklog()
 }
 
@@ -98,15 +106,12 @@ func (m *mill) interleave(catchUps int) {
 		to := from + random.IntN(rowsEach/2)
 		switch choice := random.IntN(12); {
 		case choice == 0:
-			run([]string{`commit and chain`, `commit and chain`, `rollback and chain`}[random.IntN(3)])
+			run(`commit and chain`)
 			savepoints[i] = 0
 		case choice <= 2:
 			savepoints[i]++
 			run(`savepoint s%d`, savepoints[i])
-		case choice == 3 && savepoints[i] > 0:
-			savepoints[i] = 1 + random.IntN(savepoints[i])
-			run(`rollback to s%d`, savepoints[i])
-		case choice == 4 && savepoints[i] > 0:
+		case choice <= 4 && savepoints[i] > 0:
 			run(`release s%d`, savepoints[i])
 			savepoints[i]--
 		case choice == 5:
