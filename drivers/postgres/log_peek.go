@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -30,8 +29,6 @@ type peek struct {
 	buffer  pgcopy.Buffer
 	next    int
 	isDone  bool
-	// inOrder has the result's messages, with each transaction whole.
-	inOrder commitOrder
 	end     drivers.LogPosition
 	// began is by the server's clock, and beganHere by this one.
 	began, beganHere time.Time
@@ -72,7 +69,6 @@ func (l *openLog) startPeek(ctx context.Context, from drivers.LogPosition, span 
 		return nil, nil
 	}
 	p := &peek{end: span.Flushed, began: span.Now, beganHere: time.Now()}
-	p.inOrder = commitOrder{next: p.receive, held: map[uint32][]block{}}
 	var err error
 	if p.control, err = l.connectControl(ctx); err != nil {
 		return nil, err
@@ -90,35 +86,21 @@ func (l *openLog) startPeek(ctx context.Context, from drivers.LogPosition, span 
 	return nil, err
 }
 
-// hasRollbackSQL says whether a transaction or a savepoint may have been rolled back in the log that the slot $1 keeps.
-// Postgres must then not send transactions in parts, because it gets two things wrong about a savepoint that was rolled back:
+// query waits for the first of the result, by when the server has decoded all of it.
+//
+// pgoutput's option "streaming" would decode a large transaction more than twice as fast, but Postgres then gets two
+// things wrong about a savepoint that was rolled back:
 //
 //   - It may send the savepoint's changes, and never say that they were rolled back.
 //   - It may forget what other sessions did to the catalog during the savepoint. If they published a table or attached
 //     a partition, it leaves out the rows that the transaction then writes there.
-//
-// Its messages do not always show that there was such a savepoint, so this asks about every transaction ID.
-const hasRollbackSQL = `
-select pg_catalog.to_json(exists (
-  select from (
-    select pg_catalog.generate_series(greatest(next_id - pg_catalog.age(catalog_xmin), 3), next_id - 1) as id
-    from pg_catalog.pg_replication_slots,
-      cast(pg_catalog.pg_snapshot_xmax(pg_catalog.pg_current_snapshot())::text as bigint) as next_id
-    where slot_name = $1) kept
-  where coalesce(pg_catalog.pg_xact_status(id::text::pg_catalog.xid8), 'aborted') = 'aborted'))`
-
-// query waits for the first of the result, by when the server has decoded all of it.
 func (p *peek) query(ctx context.Context, l *openLog) (err error) {
 	if err := p.control.exec(ctx, "set lock_timeout = 0; set client_encoding = "+literal(p.control.logEncoding())); err != nil {
 		return err
 	}
-	hasRollback, err := ask[bool](ctx, p.control, hasRollbackSQL, l.slot)
-	if err != nil {
-		return err
-	}
 	p.rows, err = pgstream.Query(ctx, p.control.pg, `select data from pg_catalog.pg_logical_slot_peek_binary_changes(
-		$1, $2, null, 'proto_version', '2', 'streaming', $4, 'binary', 'true', 'publication_names', $3)`,
-		[][]byte{[]byte(l.slot), []byte(positionText(p.end)), []byte(l.publicationNames), strconv.AppendBool(nil, !hasRollback)}, nil)
+		$1, $2, null, 'proto_version', '1', 'binary', 'true', 'publication_names', $3)`,
+		[][]byte{[]byte(l.slot), []byte(positionText(p.end)), []byte(l.publicationNames)}, nil)
 	if err != nil {
 		return err
 	}
@@ -143,13 +125,12 @@ func (p *peek) receive() (message, error) {
 }
 
 func (p *peek) close() {
-	p.inOrder.close()
 	_ = p.rows.Close()
 	_ = p.control.Close()
 }
 
 func (r *logReader) advancePeek(chunk *drivers.LogChunk) error {
-	data, err := r.peek.inOrder.receive()
+	data, err := r.peek.receive()
 	if err == io.EOF { //nolint:errorlint // Only a bare io.EOF ends a result.
 		r.reach(chunk, r.peek.end)
 		r.peek.close()

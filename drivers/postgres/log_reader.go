@@ -222,7 +222,9 @@ func (r *logReader) takeOutput(chunk *drivers.LogChunk, sent time.Time, data mes
 	case 'B':
 		r.isRepeat = drivers.LogPosition(data.uint64()) < r.position
 		r.inTransaction, r.transaction.Time = !r.isRepeat, data.time()
-		r.transaction.ID = r.log.withEpoch(data.uint32())
+		// The log has only the low half of the ID.
+		recent := r.log.nextID.Load()
+		r.transaction.ID = recent + uint64(int32(data.uint32()-uint32(recent)))
 	case 'C':
 		data.skip(9)
 		r.inTransaction, r.transaction.Position = false, drivers.LogPosition(data.uint64())
@@ -241,12 +243,6 @@ func (r *logReader) takeOutput(chunk *drivers.LogChunk, sent time.Time, data mes
 		return fmt.Errorf("the log has a message of the unknown type %q", kind)
 	}
 	return nil
-}
-
-// withEpoch returns the whole of a transaction ID, of which the log has only the low half.
-func (l *openLog) withEpoch(id uint32) uint64 {
-	recent := l.nextID.Load()
-	return recent + uint64(int32(id-uint32(recent)))
 }
 
 func (r *logReader) takeRow(chunk *drivers.LogChunk, kind drivers.ChangeKind, data message) {

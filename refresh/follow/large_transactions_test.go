@@ -14,11 +14,11 @@ import (
 
 // The table visits has no primary key, so a change that arrives twice shows in it.
 const (
-	partsDatasets = `
+	overlapDatasets = `
 dataset.items  = { source = "s", table = "items", strategy = "replace", follow = true }
 dataset.events = { source = "s", table = "events", strategy = "replace", follow = true }
 dataset.visits = { source = "s", table = "visits", strategy = "replace", follow = true }`
-	partsSchema = `create table items (id int primary key, name int, body text); alter table items alter body set storage external;
+	overlapSchema = `create table items (id int primary key, name int, body text); alter table items alter body set storage external;
 		create table visits (n int); alter table visits replica identity full;
 		create table events (id int primary key) partition by range (id);
 		create table early_events partition of events for values from (0) to (100);
@@ -26,8 +26,8 @@ dataset.visits = { source = "s", table = "visits", strategy = "replace", follow 
 		create table unfollowed (n int)`
 )
 
-// Postgres sends a transaction in parts once it outgrows logical_decoding_work_mem.
-func TestTransactionsThatAreSentInPartsArriveWhole(t *testing.T) {
+// Postgres writes a transaction to disk once it outgrows logical_decoding_work_mem.
+func TestLargeTransactionsThatOverlapArriveWhole(t *testing.T) {
 	t.Parallel()
 	for _, engine := range []testserver.Engine{testserver.EnginePostgres, testserver.EnginePostgres18} {
 		t.Run(string(engine), func(t *testing.T) {
@@ -35,13 +35,13 @@ func TestTransactionsThatAreSentInPartsArriveWhole(t *testing.T) {
 			settings := testserver.LogicalSettings()
 			settings["logical_decoding_work_mem"] = "64kB"
 			// These transactions stay open, which would keep other tests from making a slot on a shared server.
-			m := newMillOn(t, testserver.Dedicated(t, engine, settings).Database(t), partsDatasets, 0)
-			m.source.Exec(partsSchema)
+			m := newMillOn(t, testserver.Dedicated(t, engine, settings).Database(t), overlapDatasets, 0)
+			m.source.Exec(overlapSchema)
 			m.refreshAll()
 
 			m.interleave(*seeds)
-			if sent := m.source.Rows(`select stream_txns > 0 from pg_stat_replication_slots`); sent[0] != "t" {
-				t.Error("no transaction was sent in parts")
+			if spilled := m.source.Rows(`select spill_txns > 0 from pg_stat_replication_slots`); spilled[0] != "t" {
+				t.Error("no transaction outgrew the server's memory")
 			}
 			m.rollBackASavepointDuringWhichAPartitionWasAttached()
 			m.rollBackASavepointThatWasReadPast()
@@ -71,7 +71,7 @@ func (m *mill) catchUpOnBacklog() {
 	}
 }
 
-// In parts, Postgres would send this savepoint's rows, and not say that it was rolled back.
+// With the option "streaming", Postgres would send this savepoint's rows, and not say that it was rolled back.
 func (m *mill) rollBackASavepointThatWasReadPast() {
 	run := m.session()
 	run(`begin; insert into visits values (0); savepoint a; insert into visits select generate_series(1, 10000)`)
@@ -80,7 +80,7 @@ func (m *mill) rollBackASavepointThatWasReadPast() {
 	m.catchUpOnBacklog()
 }
 
-// In parts, Postgres would leave out the row of the new partition.
+// With the option "streaming", Postgres would leave out the row of the new partition.
 func (m *mill) rollBackASavepointDuringWhichAPartitionWasAttached() {
 	run := m.session()
 	run(`begin; insert into visits values (0); savepoint a; insert into unfollowed values (0)`)
