@@ -52,3 +52,26 @@ func TestAnUpsertKeepsTheLatestOfRowsWhoseKeysAreEqual(t *testing.T) {
 		})
 	}
 }
+
+func TestAnUpdatedRowTakesTheNewSpellingOfItsKey(t *testing.T) {
+	const ignoresCase = `create schema s; create collation s.any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+		create table s.d (id text collate s.any_case primary key, ts timestamp)`
+	for name, c := range map[string]struct{ kind, before, after, adopted string }{
+		"a numeric":                  {kind: "numeric", before: "1.0", after: "1.00"},
+		"an interval":                {kind: "interval", before: "1 day", after: "24:00:00"},
+		"a column that ignores case": {"text", "ann", "Ann", ignoresCase},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMill(t)
+			m.source.Exec(fmt.Sprintf(`create table t (id %s primary key, ts timestamp); insert into t values ('%s', '2024-01-01')`, c.kind, c.before))
+			m.warehouse.Exec(c.adopted + "; select")
+			m.define(fromTable, upsert, byTime, fmt.Sprintf("adopt = %t", c.adopted != ""))
+			m.refresh()
+			m.source.Exec(fmt.Sprintf(`update t set id = '%s', ts = '2024-01-02'`, c.after))
+			changed := m.refreshes(0, 1, 0)
+			m.has(`select id::text from s.d`, c.after)
+			m.reverts(changed)
+			m.has(`select id::text from s.d`, c.before)
+		})
+	}
+}

@@ -52,6 +52,7 @@ select json_build_object(
                      from pg_type where oid = atttypid),
             'Fixed', attidentity = 'a',
             'Generated', attgenerated <> '',
+            'Nondeterministic', (select not collisdeterministic from pg_collation where oid = attcollation),
             'NotNull', attnotnull,
             'Required', attnotnull and not atthasdef and attidentity = ''
         ) order by attnum)

@@ -110,7 +110,7 @@ func (l LiveRows) Mark(ctx context.Context, keys *Stage) (int64, error) {
 
 // Assign gives the rows with the staged keys the stage's other values.
 func (l LiveRows) Assign(ctx context.Context, stage *Stage) (int64, error) {
-	return l.update(ctx, stage, assignments(except(rows.Names(stage.Columns), l.PrimaryKey)))
+	return l.update(ctx, stage, assignments(l.Writer.Table.toAssign(rows.Names(stage.Columns), l.PrimaryKey)))
 }
 
 // EndAllVersions ends every current version at a time, for a TRUNCATE. A version that began at that same time was never

@@ -28,7 +28,8 @@ func (w *Writer) Merge(ctx context.Context, stage *Stage, versions Versions, yie
 	}
 	return t.joining(ctx, w.Constants, stage, func() error {
 		outdated := " from " + stage.SQL + " s join " + t.Name.SQL() + " t on " + on + " where " + differs
-		if err := w.noteUpdateCascade(ctx, s, outdated, stage, except(names, primaryKey)); err != nil {
+		assigned := t.toAssign(names, primaryKey)
+		if err := w.noteUpdateCascade(ctx, s, outdated, stage, assigned); err != nil {
 			return err
 		}
 		updated, err := w.setAside(ctx, s, outdated)
@@ -37,10 +38,19 @@ func (w *Writer) Merge(ctx context.Context, stage *Stage, versions Versions, yie
 		}
 		columns, values := w.insertion(s, names)
 		changed, err := s.exec(ctx, "merge into "+t.Name.SQL()+" t using "+stage.SQL+" s on "+on+
-			" when matched and "+differs+" then update set "+BatchColumn+" = "+s.bindInt(w.Batch)+unmark+assignments(except(names, primaryKey))+w.clearVanished(stage)+
+			" when matched and "+differs+" then update set "+BatchColumn+" = "+s.bindInt(w.Batch)+unmark+assignments(assigned)+w.clearVanished(stage)+
 			" when not matched then insert "+columns+" values ("+values+")")
 		w.Updated, w.Inserted = w.Updated+updated, w.Inserted+changed-updated
 		return err
+	})
+}
+
+// toAssign returns those of some columns that must be set in a row which was matched by a key. That includes a column of
+// the key if its value may be spelled in another way, as when 'Ann' has matched 'ann'.
+func (t *Table) toAssign(names, key []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		column, _ := t.Column(name)
+		return slices.Contains(key, name) && column.hasOneSpelling()
 	})
 }
 

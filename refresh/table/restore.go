@@ -49,7 +49,7 @@ func (w *Writer) Restore(ctx context.Context, stage *Stage, written []string) (i
 	}
 	putBack := func() (err error) {
 		untouched := slices.DeleteFunc(except(names, written), t.Own)
-		assigned := except(names, slices.Concat(primaryKey, untouched))
+		assigned := t.toAssign(except(names, untouched), primaryKey)
 		if err := w.noteUpdateCascade(ctx, t.statement(), " from "+staged+", "+t.Name.SQL()+" t where "+on, stage, assigned); err != nil {
 			return err
 		}

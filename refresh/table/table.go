@@ -25,6 +25,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/rowmill/rowmill/drivers"
+	"github.com/rowmill/rowmill/drivers/pgcopy"
 	"github.com/rowmill/rowmill/refresh/rows"
 )
 
@@ -106,6 +107,16 @@ type Column struct {
 	NotNull bool
 	// Required says that a row cannot be inserted without it.
 	Required bool
+	// Nondeterministic says that its collation takes some different texts for equal, such as 'a' and 'A'.
+	Nondeterministic bool
+}
+
+// hasOneSpelling reports whether equal values of the column are known to be identical. Those of a numeric with no scale
+// are not, since 1.0 equals 1.00. Nor are those of a bpchar with no length, which ignores trailing spaces.
+func (c Column) hasOneSpelling() bool {
+	isScaled := c.Type.Base() == pgcopy.Numeric && len(c.Type.Modifiers()) > 0
+	isExactText := c.Type.IsText() && c.Type != "bpchar" && !c.Nondeterministic
+	return c.Type.IsInteger() || c.Type.IsTime() || c.Type == pgcopy.UUID || isScaled || isExactText
 }
 
 // Index is an index of a Table on plain columns, without expressions.

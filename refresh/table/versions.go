@@ -47,7 +47,7 @@ func (w *Writer) MergeVersions(ctx context.Context, stage *Stage, versions Versi
 				return err
 			}
 			s = t.statement()
-			_, err := s.exec(ctx, "update "+t.Name.SQL()+" t set "+BatchColumn+" = "+s.bindInt(w.Batch)+assignments(except(names, versions.PrimaryKey))+
+			_, err := s.exec(ctx, "update "+t.Name.SQL()+" t set "+BatchColumn+" = "+s.bindInt(w.Batch)+assignments(t.toAssign(names, versions.PrimaryKey))+
 				" from "+stage.SQL+" s where "+current(s)+" and "+differs(stage, versions))
 			if err != nil {
 				return err
@@ -88,7 +88,7 @@ func (w *Writer) RestoreEndedVersions(ctx context.Context, stage *Stage, primary
 	first := "(select distinct on (" + list("", key) + ") * from " + stage.SQL + " order by " + list("", key) + ", ctid) s"
 	return t.joining(ctx, w.Constants, stage, func() error {
 		s := t.statement()
-		_, err := s.exec(ctx, "update "+t.Name.SQL()+" t set "+BatchColumn+" = "+s.bindInt(w.Batch)+assignments(except(rows.Names(stage.Columns), key))+
+		_, err := s.exec(ctx, "update "+t.Name.SQL()+" t set "+BatchColumn+" = "+s.bindInt(w.Batch)+assignments(t.toAssign(rows.Names(stage.Columns), key))+
 			" from "+first+" where "+w.sameRow(s, key))
 		return err
 	})
