@@ -67,6 +67,17 @@ func TestARowWhoseKeyIsRespelledStays(t *testing.T) {
 	s.want(`select id::int from shop.copy union all select id::int from shop.marked where _rowmill_deleted_at is null order by 1`, "1", "1", "4", "4")
 }
 
+func TestARowWhoseKeyChangesCaseStaysInAColumnThatIgnoresCase(t *testing.T) {
+	s := newFollowSite(t, `create table users (id text primary key); insert into users values ('ann'), ('bob')`,
+		followed("marked", "users", "upsert", `deletes = { mode = "mark" }`, `adopt = true`))
+	s.warehouse.Exec(`create schema shop; create collation shop.any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+		create table shop.marked (id text collate shop.any_case primary key)`)
+	s.run("refresh --all", 0)
+	s.each(`update users set id = 'Ann' where id = 'ann'`)
+	s.run("refresh --all", 0, "spelled differently")
+	s.want(`select id from shop.marked where _rowmill_deleted_at is null order by 1`, "Ann", "bob")
+}
+
 func TestAFollowedDatasetIsRenamedPolledAndPublishedByAnother(t *testing.T) {
 	s := newFollowSite(t, itemsSchema, followed("copy", "items", "replace")+followed("old", "items", "history"))
 	s.run("refresh --all", 0)

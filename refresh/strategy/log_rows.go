@@ -136,6 +136,9 @@ func (l *Log) touch(ctx context.Context, live table.LiveRows, steps []Step, need
 // 1.00. Steps are combined by their bytes, so the delete of one would remove the row of the other.
 func (l *Log) refuseRespelledKeys(ctx context.Context, live table.LiveRows, t *touches) error {
 	hasSpellings := func(c drivers.Column) bool {
+		if column, _ := l.Table.Column(c.Name); column.Nondeterministic {
+			return true
+		}
 		base := c.Type.Base()
 		return !c.Type.IsInteger() && !c.Type.IsTime() && base != pgcopy.UUID && base != pgcopy.Text && base != pgcopy.Varchar && base != pgcopy.Bytea
 	}

@@ -82,9 +82,12 @@ func (l LiveRows) delete(ctx context.Context, s *statement, other, where string)
 	return s.exec(ctx, "delete"+from+clause("using", other)+" where "+where)
 }
 
-// SharesKey reports whether two of the staged keys are equal by the rules of their types.
+// SharesKey reports whether two of the staged keys are equal by the rules of the table's types and collations.
 func (l LiveRows) SharesKey(ctx context.Context, keys *Stage) (bool, error) {
-	found, err := l.Writer.Table.statement().exec(ctx, "select from "+keys.SQL+" s group by "+list("s.", l.PrimaryKey)+" having count(*) > 1 limit 1")
+	t, key := l.Writer.Table, list("", l.PrimaryKey)
+	// The union gives the staged keys the collations of the table's columns.
+	collated := "select " + key + " from " + t.Name.SQL() + " where false union all select " + key + " from " + keys.SQL
+	found, err := t.statement().exec(ctx, "select from ("+collated+") s group by "+key+" having count(*) > 1 limit 1")
 	return found > 0, err
 }
 
