@@ -78,6 +78,24 @@ func TestARowWhoseKeyChangesCaseStaysInAColumnThatIgnoresCase(t *testing.T) {
 	s.want(`select id from shop.marked where _rowmill_deleted_at is null order by 1`, "Ann", "bob")
 }
 
+func TestKeysThatDifferOnlyInCaseAreNotMergedInAColumnThatIgnoresCase(t *testing.T) {
+	for name, kind := range map[string]string{"a collation": "text collate shop.any_case", "citext": "citext"} {
+		t.Run(name, func(t *testing.T) {
+			s := newFollowSite(t, `create table users (id text primary key); insert into users values ('ann'), ('bob')`,
+				followed("marked", "users", "upsert", `deletes = { mode = "mark" }`, `adopt = true`))
+			s.warehouse.Exec(`create schema shop; create extension citext;
+				create collation shop.any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+				create table shop.marked (id ` + kind + ` primary key)`)
+			s.run("refresh --all", 0)
+			s.each(`insert into users values ('Ann')`)
+			s.run("refresh --all", 1, "more than one row with the primary key")
+			s.each(`delete from users where id = 'ann'`)
+			s.run("refresh --all", 0)
+			s.want(`select id::text from shop.marked where _rowmill_deleted_at is null order by 1`, "Ann", "bob")
+		})
+	}
+}
+
 func TestAFollowedDatasetIsRenamedPolledAndPublishedByAnother(t *testing.T) {
 	s := newFollowSite(t, itemsSchema, followed("copy", "items", "replace")+followed("old", "items", "history"))
 	s.run("refresh --all", 0)

@@ -103,12 +103,14 @@ func (l *Log) touch(ctx context.Context, live table.LiveRows, steps []Step, need
 	for _, position := range positions {
 		t.keyColumns = append(t.keyColumns, l.Layout.Loaded.To[position])
 	}
+	mergesKeys := slices.ContainsFunc(positions, l.mergesValues)
+	isUnique := l.TrustsKey && !mergesKeys
 	places := make(map[string]int32, len(steps))
 	placeOf := func(key []byte, isAbsent, lacksValues bool) int32 {
 		place, known := places[string(key)]
 		if !known {
 			place = int32(len(t.rows))
-			isNeeded := needsAll || lacksValues || isAbsent && !l.TrustsKey
+			isNeeded := needsAll || lacksValues || isAbsent && !isUnique
 			t.rows = append(t.rows, touchedRow{key: string(key), startsAbsent: isAbsent, isNeeded: isNeeded})
 			places[t.rows[place].key] = place
 		}
@@ -126,10 +128,21 @@ func (l *Log) touch(ctx context.Context, live table.LiveRows, steps []Step, need
 		}
 		t.moves[i] = m
 	}
-	if err := l.refuseRespelledKeys(ctx, live, t); err != nil {
-		return nil, err
+	if mergesKeys || slices.ContainsFunc(t.moves, func(m move) bool { return m.from >= 0 }) {
+		if err := l.refuseRespelledKeys(ctx, live, t); err != nil {
+			return nil, err
+		}
 	}
 	return t, l.readStored(ctx, live, t, len(steps) > 1)
+}
+
+// mergesValues reports whether the loaded column at a position may take two values for equal that differ at the source,
+// as one that ignores case does with 'ann' and 'Ann'. A key that is unique at the source need not be so in the table.
+func (l *Log) mergesValues(position int) bool {
+	loaded := l.Layout.Loaded
+	from, to := loaded.From[loaded.Keep[position]], loaded.To[position]
+	column, _ := l.Table.Column(to.Name)
+	return column.Nondeterministic || from.Type.IsText() && !to.Type.IsText()
 }
 
 // refuseRespelledKeys fails if two of the touched primary keys are equal but have different bytes, such as 1.0 and
@@ -142,7 +155,7 @@ func (l *Log) refuseRespelledKeys(ctx context.Context, live table.LiveRows, t *t
 		base := c.Type.Base()
 		return !c.Type.IsInteger() && !c.Type.IsTime() && base != pgcopy.UUID && base != pgcopy.Text && base != pgcopy.Varchar && base != pgcopy.Bytea
 	}
-	if !slices.ContainsFunc(t.keyColumns, hasSpellings) || !slices.ContainsFunc(t.moves, func(m move) bool { return m.from >= 0 }) {
+	if !slices.ContainsFunc(t.keyColumns, hasSpellings) {
 		return nil
 	}
 	keys, err := l.Stages.Load(ctx, t.keys(nil, func(int) bool { return true }, nil))
