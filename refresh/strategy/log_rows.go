@@ -139,10 +139,13 @@ func (l *Log) touch(ctx context.Context, live table.LiveRows, steps []Step, need
 // mergesValues reports whether the loaded column at a position may take two values for equal that differ at the source,
 // as one that ignores case does with 'ann' and 'Ann'. A key that is unique at the source need not be so in the table.
 func (l *Log) mergesValues(position int) bool {
-	loaded := l.Layout.Loaded
-	from, to := loaded.From[loaded.Keep[position]], loaded.To[position]
+	fetched, loaded := l.Layout.Fetched, l.Layout.Loaded
+	// A followed dataset has no transform, so the loaded columns are chosen from the fetched ones.
+	inResult := loaded.Keep[position]
+	atSource, overridden, to := fetched.From[fetched.Keep[inResult]], loaded.From[inResult], loaded.To[position]
+	parsesText := func(from, to drivers.Column) bool { return from.Type.IsText() && !to.Type.IsText() }
 	column, _ := l.Table.Column(to.Name)
-	return column.Nondeterministic || from.Type.IsText() && !to.Type.IsText()
+	return column.Nondeterministic || parsesText(atSource, overridden) || parsesText(overridden, to)
 }
 
 // refuseRespelledKeys fails if two of the touched primary keys are equal but have different bytes, such as 1.0 and
