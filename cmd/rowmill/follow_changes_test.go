@@ -96,19 +96,23 @@ func TestKeysThatDifferOnlyInCaseAreNotMergedInAColumnThatIgnoresCase(t *testing
 	}
 }
 
-func TestKeysThatDifferOnlyInCaseAreNotMergedByATypeOverride(t *testing.T) {
-	const override = `columns.id.type = "citext"`
-	s := newFollowSite(t, `create table users (id text primary key); insert into users values ('ann'), ('bob')`,
-		followed("marked", "users", "upsert", `deletes = { mode = "mark" }`, override)+followed("copy", "users", "replace", override))
-	s.warehouse.Exec(`create extension citext`)
-	s.run("refresh --all", 0)
-	s.each(`insert into users values ('BOB')`, `delete from users where id = 'BOB'`)
-	s.run("refresh --all", 0)
-	s.want(`select id::text from shop.copy order by 1`, "ann", "bob")
-	s.want(`select id::text from shop.marked where _rowmill_deleted_at is null order by 1`, "ann", "bob")
+func TestDifferentKeysAreNotMergedByATypeOverride(t *testing.T) {
+	for kind, c := range map[string]struct{ likeAnn, likeBob string }{"citext": {"Ann", "BOB"}, "char(5)": {"ann ", "bob "}} {
+		t.Run(kind, func(t *testing.T) {
+			override := `columns.id.type = "` + kind + `"`
+			s := newFollowSite(t, `create table users (id text primary key); insert into users values ('ann'), ('bob')`,
+				followed("marked", "users", "upsert", `deletes = { mode = "mark" }`, override)+followed("copy", "users", "replace", override))
+			s.warehouse.Exec(`create extension citext`)
+			s.run("refresh --all", 0)
+			s.each(`insert into users values ('`+c.likeBob+`')`, `delete from users where id = '`+c.likeBob+`'`)
+			s.run("refresh --all", 0)
+			s.want(`select id::text from shop.copy order by 1`, "ann", "bob")
+			s.want(`select id::text from shop.marked where _rowmill_deleted_at is null order by 1`, "ann", "bob")
 
-	s.each(`insert into users values ('Ann')`)
-	s.run("refresh --all", 1, "more than one row with the primary key")
+			s.each(`insert into users values ('` + c.likeAnn + `')`)
+			s.run("refresh --all", 1, "primary_key must be unique")
+		})
+	}
 }
 
 func TestAFollowedDatasetIsRenamedPolledAndPublishedByAnother(t *testing.T) {

@@ -143,9 +143,13 @@ func (l *Log) mergesValues(position int) bool {
 	// A followed dataset has no transform, so the loaded columns are chosen from the fetched ones.
 	inResult := loaded.Keep[position]
 	atSource, overridden, to := fetched.From[fetched.Keep[inResult]], loaded.From[inResult], loaded.To[position]
-	parsesText := func(from, to drivers.Column) bool { return from.Type.IsText() && !to.Type.IsText() }
 	column, _ := l.Table.Column(to.Name)
-	return column.Nondeterministic || parsesText(atSource, overridden) || parsesText(overridden, to)
+	return column.Nondeterministic || !keepsApart(atSource.Type, overridden.Type) || !keepsApart(overridden.Type, to.Type)
+}
+
+// keepsApart reports whether different values of one type are known to stay different in another.
+func keepsApart(from, to pgcopy.Type) bool {
+	return from == to || from.IsInteger() && to.IsInteger() || from.IsText() && to == pgcopy.Text
 }
 
 // refuseRespelledKeys fails if two of the touched primary keys are equal but have different bytes, such as 1.0 and
