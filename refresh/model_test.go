@@ -39,6 +39,7 @@ func timeOfTick(tick int) time.Time {
 }
 
 func TestTheTableFollowsItsModel(t *testing.T) {
+	testserver.SkipIfShort(t)
 	servers := []struct {
 		name              string
 		database          func(testing.TB) *testserver.Database

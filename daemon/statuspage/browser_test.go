@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/rowmill/rowmill/internal/browser"
+	"github.com/rowmill/rowmill/internal/testserver"
 )
 
 var screenshots = flag.String("screenshots", "", "save a picture of each page in this `folder`")
@@ -38,6 +39,7 @@ func picture(t *testing.T, b *browser.Tab, name string) {
 }
 
 func TestInABrowser(t *testing.T) {
+	testserver.SkipIfShort(t)
 	server, _ := serve(t, "fleet.sql")
 	b := browser.Open(t)
 	b.Visit(server.URL)
@@ -70,6 +72,7 @@ func TestInABrowser(t *testing.T) {
 }
 
 func TestWhatThePagesExplain(t *testing.T) {
+	testserver.SkipIfShort(t)
 	server, db := serve(t, "small.sql")
 	b := browser.Open(t)
 	visit := func(path string) { b.Visit(server.URL + path) }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rowmill/rowmill/internal/browser"
+	"github.com/rowmill/rowmill/internal/testserver"
 )
 
 // outage stands in front of the pages, at one address throughout, and can answer in their place.
@@ -31,6 +32,7 @@ func (o *outage) end()                           { o.instead.Store(nil) }
 const lastSuccess = `$("#dataset-beta time").innerText`
 
 func TestAnOpenPage(t *testing.T) {
+	testserver.SkipIfShort(t)
 	pages, db := serve(t, "small.sql")
 	front := &outage{pages: pages.Config.Handler}
 	server := httptest.NewServer(front)

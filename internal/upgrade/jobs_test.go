@@ -3,9 +3,12 @@ package upgrade
 import (
 	"slices"
 	"testing"
+
+	"github.com/rowmill/rowmill/internal/testserver"
 )
 
 func TestADaemonWorksTheWaitingJobs(t *testing.T) {
+	testserver.SkipIfShort(t)
 	onEachPostgres(t, func(s site) {
 		s.startDaemon()
 		s.await(`select id, dataset, kind, state, attempt from rowmill.jobs where id in (54, 57, 58, 59)`,

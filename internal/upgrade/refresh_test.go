@@ -8,6 +8,7 @@ import (
 )
 
 func TestRefreshesLoseAndDoubleNothing(t *testing.T) {
+	testserver.SkipIfShort(t)
 	// Where a dataset has a key, the change adds a late row below its cursor and a row above it.
 	cases := []struct {
 		dataset, change, query string
@@ -79,6 +80,7 @@ func TestRefreshesLoseAndDoubleNothing(t *testing.T) {
 }
 
 func TestRefreshesGoOnAfterAMonthOfDowntime(t *testing.T) {
+	testserver.SkipIfShort(t)
 	t.Parallel()
 	s := restore(t, testserver.EnginePostgres, 30*24*time.Hour)
 	s.changeSource(`insert into events values (4, 'late'), (8, 'new'); insert into bookings values (current_date - 35, 35), (current_date - 45, 45)`)
@@ -88,6 +90,7 @@ func TestRefreshesGoOnAfterAMonthOfDowntime(t *testing.T) {
 }
 
 func TestAHeldBatchIsProcessedBeforeTheRefreshReadsOn(t *testing.T) {
+	testserver.SkipIfShort(t)
 	onEachPostgres(t, func(s site) {
 		s.changeSource(`delete from payments where id = 4; insert into payments values (3, 300, 'EUR'), (5, 500, 'EUR')`)
 		s.fails("refresh payments", "division by zero")
@@ -101,6 +104,7 @@ func TestAHeldBatchIsProcessedBeforeTheRefreshReadsOn(t *testing.T) {
 }
 
 func TestTheRotatedTokenIsSent(t *testing.T) {
+	testserver.SkipIfShort(t)
 	onEachPostgres(t, func(s site) {
 		s.run("refresh contacts")
 		s.want(`select id, name, _rowmill_batch = 45 from crm.contacts`, "1|one|t", "2|two|f", "3|three|t")
@@ -108,6 +112,7 @@ func TestTheRotatedTokenIsSent(t *testing.T) {
 }
 
 func TestADatasetWithSpatialValuesInTheOldFormStopsUntilItIsSettled(t *testing.T) {
+	testserver.SkipIfShort(t)
 	s := restore(t, testserver.EnginePostgres, time.Minute)
 	s.warehouse.Exec(`update rowmill.dataset_state set state = jsonb_insert(state, '{columns,0}', '{"name": "spot", "type": "bytea", "native": "geometry"}')
 		where dataset in ('events', 'products')`)

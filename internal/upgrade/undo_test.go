@@ -1,8 +1,13 @@
 package upgrade
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/rowmill/rowmill/internal/testserver"
+)
 
 func TestOldBatchesAreRevertedAndReplayed(t *testing.T) {
+	testserver.SkipIfShort(t)
 	onEachPostgres(t, func(s site) {
 		s.subtest("added rows", func(s site) {
 			const events = `select id, _rowmill_batch from shop.events`

@@ -5,10 +5,12 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/rowmill/rowmill/internal/testserver"
 	"github.com/rowmill/rowmill/sql"
 )
 
 func TestTheViewsAndTablesShowWhatTheyDid(t *testing.T) {
+	testserver.SkipIfShort(t)
 	onEachPostgres(t, func(s site) {
 		// The queries name the columns of before the upgrade, which may add others.
 		queries := s.rows(s.warehouse, `
